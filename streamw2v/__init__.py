@@ -1,0 +1,1 @@
+"""A fast word2vec trainer for endless streams."""

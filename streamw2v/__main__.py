@@ -1,0 +1,3 @@
+from streamw2v.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""The model directory: atomic writes, reading, versions and the lock."""

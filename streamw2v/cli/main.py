@@ -1,0 +1,73 @@
+"""The `streamw2v` command: finds the subcommand, and turns failures into exit statuses."""
+
+import argparse
+import logging
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from streamw2v.errors import Streamw2vError, UsageError
+
+# Each module has `NAME_arguments(parser)` and `NAME(args)`, and is imported only when it is used.
+COMMANDS = {
+    "train": ("train", "train on stdin, files or Kafka; resumes if the model exists"),
+    "similar": ("query", "the nearest words"),
+    "analogy": ("query", "A is to B as C is to ?"),
+    "embed": ("query", "a vector for each line of stdin"),
+    "evaluate": ("query", "score the vectors on analogy and similarity files"),
+    "vocab": ("describe", "words and counts, most frequent first"),
+    "phrases": ("describe", "learned phrases with counts and scores"),
+    "info": ("describe", "settings and progress"),
+    "export": ("export", "write the vectors, or synonyms, for other programs"),
+    "forget": ("forget", "remove words for good"),
+    "serve": ("live", "an HTTP API and a page over a model directory"),
+    "publish": ("live", "keep a pgvector table in step with the model"),
+    "word2vec": ("toolkit", "the C toolkit's word2vec, with its flags and files"),
+    "word2phrase": ("toolkit", "the C toolkit's word2phrase, with its flags and files"),
+}
+
+log = logging.getLogger("streamw2v")
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="streamw2v", description="A fast word2vec trainer for endless streams."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (module_name, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if argv[:1] == [name]:
+            module = import_module(f"streamw2v.cli.{module_name}")
+            if module_name != "toolkit":
+                command.add_argument(
+                    "--model", default="streamw2v-model", metavar="DIR",
+                    help="the model directory (default: ./%(default)s)",
+                )  # fmt: skip
+            getattr(module, f"{name}_arguments")(command)
+            command.set_defaults(run=getattr(module, name))
+            return command.parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv)
+
+
+def main(argv: list[str]) -> int:
+    try:
+        args = parse(argv)
+        args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has all it wants, as with `vocab | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (Streamw2vError, OSError) as error:
+        log.error("streamw2v: %s", error)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def run() -> NoReturn:
+    # Idle BLAS threads spin, and would take the cores from training.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""Compiled loops over plain arrays. Reach them through `native.Kernel`, never by import."""

@@ -1,0 +1,1 @@
+"""Stdin, files and Kafka: blocks of raw records, each with the position after it."""

@@ -1,0 +1,1 @@
+"""Records to tokens: decoding, fields and the tokenizer."""

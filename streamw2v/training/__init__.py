@@ -1,0 +1,1 @@
+"""The training loop: threads, rates, replay, averaging, and the model it works on."""

@@ -1,0 +1,1 @@
+"""The read side: neighbours, evaluation, import and export."""

@@ -1,0 +1,1 @@
+"""Tokens to rows: counts, admission, eviction, phrases, noise and the tree."""
