@@ -1,0 +1,52 @@
+"""The options that `serve` and `train --serve` share."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from streamw2v.errors import UsageError
+from streamw2v.live.access import TOKEN_VARIABLE, Access
+from streamw2v.status import Status
+
+if TYPE_CHECKING:
+    from streamw2v.vectors.table import Vectors
+
+
+def add_access_arguments(parser: argparse.ArgumentParser) -> None:
+    access = parser.add_argument_group("access over HTTP").add_mutually_exclusive_group()
+    access.add_argument(
+        "--token-file", type=Path, metavar="FILE",
+        help=f"require the bearer token in this file (default: ${TOKEN_VARIABLE}, if set)",
+    )  # fmt: skip
+    access.add_argument(
+        "--no-auth", action="store_true",
+        help="answer anyone who can reach the address, with no token",
+    )  # fmt: skip
+
+
+def serve_in_background(
+    listen: str,
+    args: argparse.Namespace,
+    reading: Callable[[], AbstractContextManager[Vectors]],
+    status: Callable[[], Status],
+    movers: Callable[[], list[tuple[str, float]]],
+) -> AbstractContextManager[str]:
+    """Serves while the block runs, and gives the URL. A bad address fails on entry."""
+    access = Access(_token(args), public=args.no_auth)
+    from streamw2v.live.server import serving
+
+    return serving(listen, reading, status, movers, access)
+
+
+def _token(args: argparse.Namespace) -> str | None:
+    if args.token_file is None:
+        return os.environ.get(TOKEN_VARIABLE, "").strip() or None
+    try:
+        return str(args.token_file.read_text(encoding="utf-8-sig")).strip()
+    except UnicodeDecodeError:
+        raise UsageError(f"{args.token_file} is not UTF-8 text; save the token as that.") from None
