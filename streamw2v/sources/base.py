@@ -7,6 +7,9 @@ from typing import Any
 # Where each file or partition stands, by a key that the source chooses. Saved with the weights.
 Positions = Mapping[str, Any]
 
+FORMATS = ("text", "jsonl", "msgpack")
+SILENCE = 0.1  # seconds with no input after which a short block is given out
+
 
 @dataclass(frozen=True)
 class Block:

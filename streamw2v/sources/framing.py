@@ -1,0 +1,260 @@
+"""Cuts a stream of bytes into blocks, at places that depend on its content alone."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import xxhash
+
+from streamw2v.errors import Streamw2vError
+from streamw2v.sources.base import Block
+
+MAX_RECORD_BYTES = 64 << 20  # of one JSON line or msgpack object
+WHOLE_LINE_BYTES = 1 << 16  # a line of text this short is never cut, however small the batch
+HEAD_BYTES = 512  # of a stream, kept to recognize it by
+LF, CR = b"\n\r"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Cursor:
+    """How much of a stream has been given out."""
+
+    offset: int = 0
+    record: int = 1
+    head: bytes = b""
+    digest: xxhash.xxh3_128 = field(default_factory=xxhash.xxh3_128)
+
+    def advance(self, data: bytes, records: int = 0) -> None:
+        if self.offset < HEAD_BYTES:
+            self.head += data[: HEAD_BYTES - self.offset]
+        self.offset += len(data)
+        self.record += records
+        self.digest.update(data)
+
+    def copy(self) -> "Cursor":
+        return replace(self, digest=self.digest.copy())
+
+
+class Cutter:
+    """Holds what has been read and not yet given out. `cursor` stands after the latest block."""
+
+    def __init__(self, origin: str, size: int, cursor: Cursor) -> None:
+        self.origin = origin
+        self.size = size
+        self.cursor = cursor
+        self.pending = bytearray()
+
+    def feed(self, chunk: bytes) -> Iterator[Block]:
+        """The blocks that this chunk fills."""
+        raise NotImplementedError
+
+    def whole_records(self) -> Block | None:
+        """A short block, for when no more is coming for now."""
+        raise NotImplementedError
+
+    def whole_words(self) -> Block | None:
+        """Part of a record that has long been waiting for its end, where records may be cut."""
+        return None
+
+    def remainder(self) -> Block | None:
+        """What follows the last whole record when the stream ends."""
+        raise NotImplementedError
+
+    def _take(self, length: int) -> bytes:
+        data = bytes(memoryview(self.pending)[:length])
+        del self.pending[:length]
+        return data
+
+
+class LineCutter(Cutter):
+    """Cuts at the last line end within the size. Subclasses deal with overlong lines."""
+
+    _searched = 0  # no line ends before this index: keeps a long line's cost linear
+    _after_cr = False
+
+    def feed(self, chunk: bytes) -> Iterator[Block]:
+        self.pending += chunk
+        if self._after_cr and self.pending.startswith(b"\n"):  # a pause fell inside CR LF
+            self.cursor.advance(self._take(1))
+        self._after_cr = self._after_cr and not chunk
+        while len(self.pending) > self.size and (block := self._full_block()):
+            yield block
+
+    def whole_records(self) -> Block | None:
+        end = self._last_line_end(len(self.pending))
+        if not end:
+            return None
+        self._after_cr = end == len(self.pending) and self.pending[-1] == CR
+        return self._block(end)
+
+    def _full_block(self) -> Block | None:
+        raise NotImplementedError
+
+    def _line_end(self, longest: int) -> int:
+        """The last line end within the size, else the first within `longest`, else 0."""
+        # The last byte is only looked at as the possible LF of a CR.
+        limit = min(longest, len(self.pending) - 1)
+        end = self._last_line_end(self.size)
+        if not end:
+            found = [self.pending.find(byte, self._searched, limit) + 1 for byte in (LF, CR)]
+            end = min(filter(None, found), default=0)
+        if not end:
+            self._searched = limit
+        elif self.pending[end - 1 : end + 1] == b"\r\n":
+            end += 1
+        return end
+
+    def _last_line_end(self, limit: int) -> int:
+        end = self.pending.rfind(LF, self._searched, limit) + 1
+        return max(end, self.pending.rfind(CR, max(end, self._searched), limit) + 1)
+
+    def _block(self, end: int, unfinished: bool = False) -> Block:
+        block = Block(self._take(end), self.origin, self.cursor.record, unfinished=unfinished)
+        assert isinstance(block.data, bytes)
+        self.cursor.advance(block.data, _count_line_ends(block.data))
+        self._searched = 0
+        return block
+
+
+class TextCutter(LineCutter):
+    """An overlong line is cut between words, or failing that between characters."""
+
+    def whole_words(self) -> Block | None:
+        end = self._last_space(len(self.pending))
+        return self._block(end, unfinished=True) if end else None
+
+    def remainder(self) -> Block | None:
+        return self._block(len(self.pending)) if self.pending else None
+
+    def _full_block(self) -> Block | None:
+        longest = max(self.size, WHOLE_LINE_BYTES)
+        if end := self._line_end(longest):
+            return self._block(end)
+        if len(self.pending) <= longest:
+            return None
+        # Cutting before the last word leaves the line's end with some of the line.
+        end = self._last_space(longest - 1) or longest - 1
+        while end > longest - 4 and self.pending[end] & 0xC0 == 0x80:
+            end -= 1
+        return self._block(end, unfinished=True)
+
+    def _last_space(self, limit: int) -> int:
+        space = max(self.pending.rfind(b" ", 0, limit), self.pending.rfind(b"\t", 0, limit))
+        if space >= 0:
+            return space + 1
+        others = (character.encode() for character in "\u3000\u00a0\u2028。，")
+        return max(0, *(self.pending.rfind(other, 0, limit) for other in others))
+
+
+class JsonLinesCutter(LineCutter):
+    """A line is never cut. One past the limit is skipped."""
+
+    _dropping = False
+
+    def whole_records(self) -> Block | None:
+        return None if self._dropping else super().whole_records()
+
+    def remainder(self) -> Block | None:
+        import msgspec
+
+        if self._dropping or not self.pending:
+            return None
+        try:
+            msgspec.json.decode(self.pending, type=msgspec.Raw)
+        except (ValueError, RecursionError):
+            # It may be half written: the cursor stays before it, for when the file has grown.
+            return Block(self._take(len(self.pending)), self.origin, self.cursor.record)
+        return self._block(len(self.pending))
+
+    def feed(self, chunk: bytes) -> Iterator[Block]:
+        if self._dropping and chunk:
+            first_line = chunk.splitlines(keepends=True)[0]
+            self._dropping = first_line[-1] not in (LF, CR)
+            self._after_cr = first_line[-1] == CR
+            self.cursor.advance(first_line, records=not self._dropping)
+            chunk = chunk[len(first_line) :]
+        yield from super().feed(chunk)
+
+    def _full_block(self) -> Block | None:
+        if end := self._line_end(max(self.size, MAX_RECORD_BYTES)):
+            return self._block(end)
+        if len(self.pending) <= MAX_RECORD_BYTES:
+            return None
+        line = self.cursor.record
+        log.warning(
+            "Skipped line %d of %s: it is over the limit of %d MiB for one JSON record.",
+            line, self.origin, MAX_RECORD_BYTES >> 20,
+        )  # fmt: skip
+        self._block(self._searched)
+        self._dropping = True
+        return Block(b"", self.origin, line, skipped=1)
+
+
+class MsgpackCutter(Cutter):
+    """Finds where objects end without building them."""
+
+    def __init__(self, origin: str, size: int, cursor: Cursor) -> None:
+        import msgpack
+
+        super().__init__(origin, size, cursor)
+        self._unpacker = msgpack.Unpacker(max_buffer_size=2 * MAX_RECORD_BYTES)
+        self._out_of_data = msgpack.OutOfData
+        self._records: list[bytes] = []
+        self._framed = 0  # bytes of the stream that are in whole objects
+        self._given = 0
+
+    def feed(self, chunk: bytes) -> Iterator[Block]:
+        self.pending += chunk
+        self._unpacker.feed(chunk)
+        while record := self._next_record():
+            self._records.append(record)
+            if self._framed - self._given >= self.size and (block := self.whole_records()):
+                yield block
+
+    def whole_records(self) -> Block | None:
+        if not self._records:
+            return None
+        block = Block(self._records, self.origin, self.cursor.record)
+        self.cursor.advance(b"".join(self._records), len(self._records))
+        self._records, self._given = [], self._framed
+        return block
+
+    def remainder(self) -> Block | None:
+        if not self.pending:
+            return None
+        log.warning("%s ends in the middle of msgpack record %d.", self.origin, self.cursor.record)
+        return Block([], self.origin, self.cursor.record, skipped=1)
+
+    def _next_record(self) -> bytes | None:
+        try:
+            self._unpacker.skip()
+        except self._out_of_data:
+            if len(self.pending) > MAX_RECORD_BYTES:
+                raise self._lost(f"is over the limit of {MAX_RECORD_BYTES >> 20} MiB") from None
+            return None
+        except ValueError:
+            raise self._lost("is not valid msgpack, or is nested too deeply") from None
+        start, self._framed = self._framed, self._unpacker.tell()
+        return self._take(self._framed - start)
+
+    def _lost(self, reason: str) -> Streamw2vError:
+        return Streamw2vError(
+            f"Record {self.cursor.record + len(self._records)} of {self.origin} {reason}, so the "
+            "records after it cannot be found; check --format, or repair the input."
+        )
+
+
+CUTTERS = {"text": TextCutter, "jsonl": JsonLinesCutter, "msgpack": MsgpackCutter}
+
+
+def _count_line_ends(data: bytes) -> int:
+    array = np.frombuffer(data, np.uint8)  # several times as fast as bytes.count
+    ends = array == LF
+    if CR in data:
+        lone = array == CR
+        lone[:-1] &= ~ends[1:]
+        ends |= lone
+    return int(np.count_nonzero(ends))
