@@ -11,6 +11,8 @@ from typing import Any, Self
 
 from streamw2v.errors import UsageError
 
+MAX_TOKEN_BYTES = 1024
+
 
 def option(
     default: Any,

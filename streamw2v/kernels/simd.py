@@ -1,0 +1,93 @@
+"""Single instructions that numba has no name for. LLVM lowers them to whatever the CPU has."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from streamw2v.kernels.compiler import intrinsic
+
+I8, I32, I64, I128 = (ir.IntType(bits) for bits in (8, 32, 64, 128))
+
+
+def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def splat(builder: Any, value: Any, lanes: int) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, lanes), None)
+    first = builder.insert_element(empty, value, I32(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(I32, lanes), None))
+
+
+def _item(context: Any, builder: Any, signature: Any, args: Any, kind: Any, span: int = 0) -> Any:
+    """A pointer to array[index] as `kind`. Under NUMBA_BOUNDSCHECK, `span` items must exist."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    if span and context.enable_boundscheck:
+        for index in (args[1], builder.add(args[1], I64(span - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [args[1]]), kind.as_pointer())
+
+
+@intrinsic
+def load_u64(_: Any, data: Any, offset: Any) -> Any:
+    """The eight bytes at data[offset], little-endian."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_item(context, builder, signature, args, I64, 8), align=1)
+
+    return types.uint64(data, types.int64), emit
+
+
+@intrinsic
+def bytes_at_most(_: Any, data: Any, offset: Any, limit: Any) -> Any:
+    """Bit i is set where data[offset + i] <= limit, for 64 bytes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        at = _item(context, builder, signature, args, ir.VectorType(I8, 64), 64)
+        low = builder.icmp_unsigned("<=", builder.load(at, align=1), splat(builder, args[2], 64))
+        return builder.bitcast(low, I64)
+
+    return types.uint64(data, types.int64, types.uint8), emit
+
+
+@intrinsic
+def count_trailing_zeros(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), emit
+
+
+@intrinsic
+def mix(_: Any, a: Any, b: Any) -> Any:
+    """The two halves of the 128-bit product, xored: the core of the hash and the generator."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.mul(*(builder.zext(arg, I128) for arg in args))
+        return builder.trunc(builder.xor(product, builder.lshr(product, I128(64))), I64)
+
+    return types.uint64(types.uint64, types.uint64), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Starts loading the cache line of array.flat[index]. Any index is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        at = _item(context, builder, signature, args, I8)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), at, I32(1), I32(3), I32(1))
+
+    return types.void(array, types.int64), emit
+
+
+@intrinsic
+def address(_: Any, array: Any, index: Any) -> Any:
+    """Where array.flat[index] is in memory."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(_item(context, builder, signature, args, I8, 1), I64)
+
+    return types.int64(array, types.int64), emit

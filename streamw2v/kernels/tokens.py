@@ -1,0 +1,165 @@
+"""Token text to ids: splitting, hashing, and the table of everything that is being counted."""
+
+from numpy import int64, uint64
+
+from streamw2v.kernels.compiler import compiled
+from streamw2v.kernels.layout import CANDIDATE, END, GONE, WAITING, Array, Entries
+from streamw2v.kernels.simd import bytes_at_most, count_trailing_zeros, load_u64, mix, prefetch
+
+SPACE, LF, CR = 32, 10, 13
+NO_KEY = uint64(0)  # an empty slot, and the end of a sentence in a run of keys
+ODD = uint64(0x9E3779B97F4A7C15)
+LOOKAHEAD = 24
+
+
+@compiled
+def _first_bytes(text: Array, start: int, length: int) -> uint64:
+    """Up to eight bytes, with no branch on the length."""
+    half = uint64(4 * max(0, min(length, 8)))
+    return uint64(load_u64(text, start) & ~(~uint64(0) << half << half))
+
+
+@compiled
+def key_of(text: Array, start: int, end: int, secret: int) -> uint64:
+    """A 64-bit hash, which stands for the token: spellings are never compared."""
+    salt = state = uint64(secret)
+    while True:
+        low = _first_bytes(text, start, end - start)
+        high = _first_bytes(text, start + 8, end - start - 8)
+        state = mix(low ^ salt ^ ODD, high ^ state)
+        start += 16
+        if start >= end:
+            return uint64(max(mix(state, ODD), uint64(1)))
+
+
+@compiled
+def split(
+    text: Array, length: int, longest: int, secret: int, keys: Array, starts: Array, found: Array
+) -> int:
+    """Fills `keys` and `starts` for text[:length], which ends with a newline.
+
+    Returns how many were filled. `found` gets the number of tokens, and of sentences that were
+    dropped for a token over `longest` bytes.
+    """
+    n = start = sentence = sentences = dropped = 0
+    too_long = False
+    for chunk in range(0, length, 64):
+        separators = bytes_at_most(text, chunk, SPACE)
+        while separators:
+            end = chunk + count_trailing_zeros(separators)
+            separators &= separators - uint64(1)
+            if end - start > longest:
+                too_long = True
+            elif end > start:
+                keys[uint64(n)] = key_of(text, start, end, secret)
+                starts[uint64(n)] = start
+                n += 1
+            start = end + 1
+            separator = text[uint64(end)]
+            if separator != SPACE and (separator == LF or separator == CR):
+                if too_long:
+                    n, too_long = sentence, False
+                    dropped += 1
+                elif n > sentence:
+                    keys[n] = NO_KEY
+                    sentence = n = n + 1
+                    sentences += 1
+    found[0], found[1] = n - sentences, dropped
+    return n
+
+
+@compiled
+def find_slot(slots: Array, key: uint64) -> uint64:
+    """Where `key` is, or would go."""
+    mask = uint64(len(slots) - 1)
+    slot = key & mask
+    while slots[slot, 0] != key and slots[slot, 0] != NO_KEY:
+        slot = (slot + uint64(1)) & mask
+    return slot
+
+
+@compiled
+def add_entry(entries: Entries, slot: uint64, key: uint64, text: Array, start: int) -> int:
+    """Gives an id to the token at text[start], with a count of 0."""
+    new = int(entries.size[0])
+    entries.size[0] = new + 1
+    entries.slots[slot, 0], entries.slots[slot, 1] = key, new
+    entries.keys[new], entries.row_of[new] = key, CANDIDATE
+    entries.counts[new], entries.aged[new] = 0, 0
+    at = entries.ends[new]
+    while text[start] > SPACE:
+        entries.letters[at] = text[start]
+        at, start = at + 1, start + 1
+    entries.letters[at] = LF
+    entries.ends[new + 1] = at + 1
+    return new
+
+
+@compiled
+def identify(
+    entries: Entries, text: Array, keys: Array, starts: Array, add: int, ids: Array
+) -> int:
+    """Each key's id. An unknown token gets a new one if `add`, and is GONE otherwise."""
+    slots = entries.slots
+    mask = uint64(len(slots) - 1)
+    for i in range(len(keys)):
+        prefetch(slots, 2 * int64(keys[uint64(min(i + LOOKAHEAD, len(keys) - 1))] & mask))
+        key = keys[i]
+        slot = find_slot(slots, key)
+        if key == NO_KEY:
+            ids[i] = END
+        elif slots[slot, 0] == key:
+            ids[i] = int64(slots[slot, 1])
+        else:
+            ids[i] = add_entry(entries, slot, key, text, starts[i]) if add else GONE
+    return 0
+
+
+@compiled
+def count(entries: Entries, ids: Array, min_count: int, bar: float, earned: Array) -> int:
+    """Counts `ids`, and lists in `earned` the candidates that reach `min_count` and pass `bar`."""
+    counts, row_of = entries.counts, entries.row_of
+    n = 0
+    for token in ids:
+        if token >= 0:
+            at = uint64(token)
+            counts[at] += 1
+            ready = (row_of[at] == CANDIDATE) & (counts[at] >= min_count)
+            if ready and counts[at] - entries.aged[at] > bar:
+                row_of[at] = WAITING
+                earned[n] = token
+                n += 1
+    return n
+
+
+@compiled
+def index(slots: Array, keys: Array, forgotten: Array) -> int:
+    """Fills empty `slots`. A forgotten key stays in them as GONE, so it is never counted again."""
+    for key in forgotten:
+        slot = find_slot(slots, key)
+        slots[slot, 0], slots[slot, 1] = key, uint64(GONE)
+    mask = uint64(len(slots) - 1)
+    for i in range(len(keys)):
+        prefetch(slots, 2 * int64(keys[min(i + LOOKAHEAD, len(keys) - 1)] & mask))
+        slot = find_slot(slots, keys[i])
+        slots[slot, 0], slots[slot, 1] = keys[i], i
+    return 0
+
+
+@compiled
+def spell(entries: Entries, ids: Array, out: Array) -> int:
+    """Writes the tokens' spellings, each with its newline."""
+    n = 0
+    for token in ids:
+        for at in range(entries.ends[token], entries.ends[token + 1]):
+            out[n] = entries.letters[at]
+            n += 1
+    return n
+
+
+@compiled
+def renumber(ids: Array, new_ids: Array) -> int:
+    for i in range(len(ids)):
+        if ids[i] >= 0:
+            ids[i] = new_ids[uint64(ids[i])]
+    return 0
