@@ -1,0 +1,82 @@
+"""The two kinds of file in a checkpoint, each written with a checksum and read against it."""
+
+import io
+import math
+import mmap
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgpack
+import numpy as np
+import xxhash
+
+CHUNK_BYTES = 1 << 19  # stays in the cache between being hashed and being written
+CHECKSUM_LENGTH = 16
+
+
+class DamagedError(Exception):
+    """A checkpoint's file is not what was written."""
+
+
+def write_array(path: Path, array: np.ndarray, private: bool) -> str:
+    """Write a .npy file to disk, and return its checksum. `array` may be strided."""
+    return _write(path, _npy_chunks(array), private)
+
+
+def read_array(path: Path, checksum: str) -> np.ndarray:
+    """A read-only map of the file, which stays valid after the file is deleted."""
+    with path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size == 0:
+            raise DamagedError(f"{path.name} is empty")
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        if xxhash.xxh3_64_hexdigest(mapped) != checksum:
+            raise DamagedError(f"{path.name} fails its checksum")
+        np.lib.format.read_magic(file)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        return np.frombuffer(mapped, dtype, math.prod(shape), file.tell()).reshape(shape)
+
+
+def write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
+    """One msgpack map, whose last value is the checksum of all the bytes before it."""
+    fields = {key: value for key, value in manifest.items() if key != "checksum"}
+    body = msgpack.packb(
+        {**fields, "checksum": "0" * CHECKSUM_LENGTH},
+        default=lambda number: number.tolist(),  # numpy's numbers
+        unicode_errors="surrogateescape",  # file names need not be UTF-8
+    )[:-CHECKSUM_LENGTH]
+    _write(path, [body, xxhash.xxh3_64_hexdigest(body).encode()], private=False)
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    data = path.read_bytes()
+    if xxhash.xxh3_64_hexdigest(data[:-CHECKSUM_LENGTH]).encode() != data[-CHECKSUM_LENGTH:]:
+        raise DamagedError(f"{path.name} fails its checksum")
+    return dict(msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape"))
+
+
+def _npy_chunks(array: np.ndarray) -> Iterator[bytes | memoryview]:
+    header = io.BytesIO()
+    descr = np.lib.format.dtype_to_descr(array.dtype)
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": descr, "fortran_order": False, "shape": array.shape}
+    )
+    yield header.getvalue()
+    if array.size:
+        rows = np.atleast_1d(array)
+        step = max(1, CHUNK_BYTES * len(rows) // rows.nbytes)
+        for start in range(0, len(rows), step):
+            yield rows[start : start + step].ravel().view(np.uint8).data
+
+
+def _write(path: Path, chunks: Iterable[bytes | memoryview], private: bool) -> str:
+    checksum = xxhash.xxh3_64()
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666)
+    with os.fdopen(descriptor, "wb") as file:
+        for chunk in chunks:
+            checksum.update(chunk)
+            file.write(chunk)
+        file.flush()
+        os.fsync(descriptor)
+    return checksum.hexdigest()

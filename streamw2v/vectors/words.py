@@ -1,0 +1,81 @@
+"""A checkpoint's word list, and the order that words are shown in."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import overload
+
+import numpy as np
+
+# Decoding and indexing a million words takes longer than all the rest of a one-off query.
+SCANS_BEFORE_INDEXING = 40
+
+
+class PackedWords(Sequence[str]):
+    """UTF-8 words that each end in a line feed, decoded as they are asked for."""
+
+    def __init__(self, packed: np.ndarray) -> None:
+        self.data = b"\n" + packed.tobytes()
+        self.breaks = np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n"))
+
+    def __len__(self) -> int:
+        return len(self.breaks) - 1
+
+    @overload
+    def __getitem__(self, row: int) -> str: ...
+    @overload
+    def __getitem__(self, row: slice) -> list[str]: ...
+    def __getitem__(self, row: int | slice) -> str | list[str]:
+        if isinstance(row, slice):
+            return list(self)[row]
+        row = range(len(self))[row]
+        return self.data[self.breaks[row] + 1 : self.breaks[row + 1]].decode()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.data.decode().split("\n")[1:-1])
+
+
+class WordIndex(Mapping[str, int]):
+    """Each word's row. The first few lookups in packed words scan the bytes."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self._words = words
+        self._scans_left = SCANS_BEFORE_INDEXING
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return dict(zip(self._words, range(len(self._words)), strict=False))
+
+    def __getitem__(self, word: str) -> int:
+        if self._scans_left <= 0 or not isinstance(self._words, PackedWords):
+            return self._rows[word]
+        self._scans_left -= 1
+        start = self._words.data.find(f"\n{word}\n".encode(errors="surrogatepass"))
+        if start < 0 or "\n" in word:
+            raise KeyError(word)
+        return int(self._words.breaks.searchsorted(start))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+
+def pick(words: Sequence[str], rows: np.ndarray) -> list[str]:
+    """The words of `rows`."""
+    if isinstance(words, PackedWords) and len(rows) * 16 > len(words):
+        words = list(words)
+    return [words[row] for row in rows.tolist()]
+
+
+def by_frequency(
+    words: Sequence[str], counts: np.ndarray, rows: np.ndarray, limit: int | None = None
+) -> np.ndarray:
+    """The first `limit` of `rows`, most frequent first, and ties in the order of their words."""
+    counts = counts[rows]
+    if limit and limit < len(rows):
+        frequent = counts >= np.partition(counts, -limit)[-limit]
+        rows, counts = rows[frequent], counts[frequent]
+    names = pick(words, rows)
+    alphabetical = np.array(sorted(range(len(names)), key=names.__getitem__), np.intp)
+    return rows[alphabetical[np.argsort(-counts[alphabetical], kind="stable")]][:limit]
