@@ -1,0 +1,76 @@
+"""What each character is to the `words` tokenizer."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+# These end a word wherever they stand. Only a timestamp or a `pid=` label reaches across one.
+SEPARATORS = "".join(map(chr, range(0x21))) + '\x7f!"$&()*,;<=>?\\^`{|}~'
+COLOUR_CODE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\(B)")
+
+# In an outline, one of these stands for each character outside ASCII.
+LETTER, MARK, HAN, DAMAGED, BREAK = "é", "\u0301", "中", "\ufffd", "|"
+
+_RESPELLED = {"’": "'", "ʼ": "'", "‐": "-", "‑": "-", "İ": "I", "\u200b": " ", "\t": " "}
+_VARIATION_SELECTORS = range(0xFE00, 0xFE10)
+_MOST_REMEMBERED = 1 << 16
+
+
+class _Translation(dict[int, str]):
+    """A table for `str.translate` that fills as characters turn up."""
+
+    def __init__(self, rule: Callable[[str], str]) -> None:
+        self._rule = rule
+
+    def __missing__(self, code: int) -> str:
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        result = self[code] = self._rule(chr(code))
+        return result
+
+
+def normalize(text: str) -> str:
+    """One spelling for text that looks alike. Case is kept, since it helps to tell an id."""
+    return unicodedata.normalize("NFKC", text.translate(_SIMPLER))
+
+
+def fold(word: str) -> str:
+    return word.lower() if word.isascii() else unicodedata.normalize("NFKC", word.casefold())
+
+
+def outline(normalized: str) -> str:
+    """As long as its argument, with 0 for each digit and a stand-in for all that is not ASCII."""
+    return normalized.translate(_STAND_INS)
+
+
+def _simpler(character: str) -> str:
+    if character in _RESPELLED:
+        return _RESPELLED[character]
+    if character.isascii():
+        return character
+    if character.isspace():
+        return " "
+    category = unicodedata.category(character)
+    if category == "Cf" or ord(character) in _VARIATION_SELECTORS:
+        return ""  # invisible: soft hyphens, joiners, direction marks
+    if category[0] in "SP" and len(unicodedata.normalize("NFKD", character)) > 1:
+        return BREAK  # or "Java™" would become "javatm"
+    return character
+
+
+def _stand_in(character: str) -> str:
+    if character.isascii():
+        return "0" if character.isdigit() else character
+    category = unicodedata.category(character)
+    if character == DAMAGED or category == "Cs":
+        return DAMAGED
+    if category[0] == "M":
+        return MARK
+    if category[0] not in "LN":
+        return BREAK
+    name = unicodedata.name(character, "")
+    return HAN if name.startswith("CJK") or character in "〇々" else LETTER
+
+
+_SIMPLER = _Translation(_simpler)
+_STAND_INS = _Translation(_stand_in)
