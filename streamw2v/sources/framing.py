@@ -77,11 +77,10 @@ class LineCutter(Cutter):
 
     def feed(self, chunk: bytes) -> Iterator[Block]:
         self.pending += chunk
-        if self._after_cr and self.pending.startswith(b"\n"):  # a pause fell inside CR LF
-            self.cursor.advance(self._take(1))
-        self._after_cr = self._after_cr and not chunk
+        self._pass_over()
         while len(self.pending) > self.size and (block := self._full_block()):
             yield block
+            self._pass_over()
 
     def whole_records(self) -> Block | None:
         end = self._last_line_end(len(self.pending))
@@ -93,19 +92,27 @@ class LineCutter(Cutter):
     def _full_block(self) -> Block | None:
         raise NotImplementedError
 
+    def _pass_over(self) -> None:
+        """Drops what is left of the line before: here, the LF of a CR LF that a pause split."""
+        if self._after_cr and self.pending:
+            self._after_cr = False
+            if self.pending[0] == LF:
+                self.cursor.advance(self._take(1))
+
     def _line_end(self, longest: int) -> int:
         """The last line end within the size, else the first within `longest`, else 0."""
         # The last byte is only looked at as the possible LF of a CR.
         limit = min(longest, len(self.pending) - 1)
-        end = self._last_line_end(self.size)
-        if not end:
-            found = [self.pending.find(byte, self._searched, limit) + 1 for byte in (LF, CR)]
-            end = min(filter(None, found), default=0)
+        end = self._last_line_end(self.size) or self._first_line_end(limit)
         if not end:
             self._searched = limit
         elif self.pending[end - 1 : end + 1] == b"\r\n":
             end += 1
         return end
+
+    def _first_line_end(self, limit: int) -> int:
+        end = self.pending.find(LF, self._searched, limit) + 1
+        return self.pending.find(CR, self._searched, end or limit) + 1 or end
 
     def _last_line_end(self, limit: int) -> int:
         end = self.pending.rfind(LF, self._searched, limit) + 1
@@ -154,13 +161,10 @@ class JsonLinesCutter(LineCutter):
 
     _dropping = False
 
-    def whole_records(self) -> Block | None:
-        return None if self._dropping else super().whole_records()
-
     def remainder(self) -> Block | None:
         import msgspec
 
-        if self._dropping or not self.pending:
+        if not self.pending:
             return None
         try:
             msgspec.json.decode(self.pending, type=msgspec.Raw)
@@ -169,14 +173,13 @@ class JsonLinesCutter(LineCutter):
             return Block(self._take(len(self.pending)), self.origin, self.cursor.record)
         return self._block(len(self.pending))
 
-    def feed(self, chunk: bytes) -> Iterator[Block]:
-        if self._dropping and chunk:
-            first_line = chunk.splitlines(keepends=True)[0]
-            self._dropping = first_line[-1] not in (LF, CR)
-            self._after_cr = first_line[-1] == CR
-            self.cursor.advance(first_line, records=not self._dropping)
-            chunk = chunk[len(first_line) :]
-        yield from super().feed(chunk)
+    def _pass_over(self) -> None:
+        if self._dropping and self.pending:
+            end = self._first_line_end(len(self.pending))
+            self._dropping = not end
+            self._after_cr = self.pending[end - 1] == CR
+            self.cursor.advance(self._take(end or len(self.pending)), records=bool(end))
+        super()._pass_over()
 
     def _full_block(self) -> Block | None:
         if end := self._line_end(max(self.size, MAX_RECORD_BYTES)):

@@ -16,7 +16,7 @@ PIPE_BYTES = 1 << 20  # the most that Linux gives an ordinary user
 
 # An undecodable sequence becomes a lone surrogate, which is not valid UTF-8 once encoded.
 MARK_UNDECODABLE = "streamw2v.mark"
-codecs.register_error(MARK_UNDECODABLE, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error(MARK_UNDECODABLE, lambda error: ("\udcff", error.end))
 
 
 def checked_encoding(name: str, format: str) -> str:
@@ -100,3 +100,7 @@ def _transcoded(chunks: Iterable[bytes], encoding: str, name: str) -> Iterator[b
             f"{name} does not start with the byte order mark that {encoding} needs; "
             f"if it is {encoding}, give --encoding {encoding}-le or {encoding}-be."
         ) from None
+
+
+def record_as_utf8(record: bytes, encoding: str) -> bytes:
+    return record.decode(encoding, MARK_UNDECODABLE).encode(errors="surrogatepass")

@@ -1,0 +1,261 @@
+"""Pipes, and named files that are counted once."""
+
+import bz2
+import gzip
+import logging
+import lzma
+import os
+import pty
+import threading
+from pathlib import Path
+
+import msgpack
+import pytest
+
+from streamw2v.errors import Streamw2vError
+from streamw2v.sources import bookmarks, files
+from streamw2v.sources.files import FileSource
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    caplog.set_level(logging.INFO)
+
+
+def lines(tag, count=200):
+    return "".join(f"{tag} line {number}\n" for number in range(count)).encode()
+
+
+class Model:
+    """Keeps positions from run to run, as the checkpoint does."""
+
+    def __init__(self):
+        self.positions = {}
+        self.read = b""
+
+    def run(self, *paths, blocks=None, stop=False, **options):
+        """What one run reads. It dies, or with `stop` is stopped, after that many blocks."""
+        source, self.read = FileSource(paths, **options), b""
+        self._merge(source.start(self.positions))
+        for number, block in enumerate(source.blocks(300), 1):
+            self.read += block.data if isinstance(block.data, bytes) else b"".join(block.data)
+            self._merge(block.positions)
+            if number == blocks:
+                source.stop()
+                if not stop:
+                    break
+        return self.read
+
+    def _merge(self, changes):
+        merged = {key: value for key, value in (self.positions | changes).items() if value}
+        self.positions = msgpack.unpackb(msgpack.packb(merged))
+
+
+@pytest.fixture
+def model():
+    return Model()
+
+
+@pytest.mark.parametrize("stop", [False, True])
+@pytest.mark.parametrize(
+    ("name", "save", "encoding"),
+    [
+        ("a.txt", bytes, "utf-8"),
+        ("a.gz", gzip.compress, "utf-8"),
+        ("a.bz2", bz2.compress, "utf-8"),
+        ("no-suffix", lzma.compress, "utf-8"),
+        (os.fsdecode(b"\xff.txt"), lambda data: data.decode().encode("utf-16"), "utf-16"),
+    ],
+)
+def test_an_interrupted_file_continues(model, name, save, encoding, stop):
+    content = lines("é", 30_000 if stop else 200)
+    Path(name).write_bytes(save(content))
+    logging.disable(logging.INFO)  # pytest's capture cannot write the last name
+    parts = [model.run(name, encoding=encoding, blocks=count, stop=stop) for count in (1, 3, None)]
+    logging.disable(logging.NOTSET)
+    assert 0 < len(parts[0]) < len(content)
+    assert b"".join(parts) == content
+    assert all(part.endswith(b"\n") for part in parts if part)
+
+
+def test_a_finished_file_is_skipped_and_an_appended_one_continues(model, caplog):
+    path = Path("a.txt")
+    path.write_bytes(b"one\ntwo")
+    assert model.run("a.txt") == b"one\ntwo"
+    assert model.run("./a.txt") == b""
+    path.touch()
+    assert model.run("a.txt") == b""
+    assert caplog.text.count("already been trained") == 2
+    path.write_bytes(b"one\ntwo\n" + lines("a"))
+    assert model.run("a.txt") == b"\n" + lines("a")
+    assert "Continuing a.txt at record 2" in caplog.text
+    assert len(model.positions) == 1
+
+
+@pytest.mark.parametrize(
+    "new", [lines("b"), lines("a", 100), lines("a").replace(b"line 100", b"edit 100")]
+)
+def test_a_replaced_file_starts_again(model, new, caplog):
+    Path("a.txt").write_bytes(lines("a"))
+    model.run("a.txt")
+    Path("b.txt").write_bytes(new)
+    Path("b.txt").rename("a.txt")
+    assert model.run("a.txt") == new
+    assert "has been replaced" in caplog.text
+    assert model.run("a.txt") == b""
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_rotated_and_compressed_log_is_recognized(model, order):
+    banner, log = lines("banner", 50), Path("app.log")
+    log.write_bytes(banner + lines("monday"))
+    model.run("app.log")
+    Path("app.log.1.gz").write_bytes(gzip.compress(log.read_bytes() + b"last words\n"))
+    log.write_bytes(banner + lines("tuesday"))
+    new = {"app.log": log.read_bytes(), "app.log.1.gz": b"last words\n"}
+    names = list(new)[::order]
+    assert model.run(*names) == b"".join(new[name] for name in names)
+    Path("app.log.1.gz").rename("app.log.2.gz")
+    assert model.run("app.log", "app.log.2.gz") == b""
+
+
+@pytest.mark.parametrize("remember", [True, False])
+def test_a_file_named_twice_is_read_once_but_a_copy_is_other_input(model, remember):
+    for name in "abc":
+        Path(name).write_bytes(lines("a"))
+    Path("link").symlink_to("a")
+    assert model.run("a", "link", "./a", "b", remember=remember) == lines("a") * 2
+    Path("a").touch()
+    assert model.run("c", remember=remember) == lines("a")
+    assert bool(model.positions) == remember
+
+
+@pytest.mark.parametrize(
+    ("format", "first", "second"),
+    [("jsonl", b'{"a": 1}\n', b'{"a": "two"}\n'), ("msgpack", b"\xa3one", b"\xa3two")],
+)
+def test_a_half_written_record_is_read_once_it_is_whole(model, format, first, second):
+    Path("a").write_bytes(first + second[:2])
+    assert model.run("a", format=format).startswith(first)
+    assert model.run("a", format=format) == b""
+    Path("a").write_bytes(first + second)
+    assert model.run("a", format=format) == second
+
+
+def test_positions_stay_bounded_and_hold_no_text(model, monkeypatch):
+    monkeypatch.setattr(bookmarks, "MAX_DEPARTED", 5)
+    kept = [f"kept{number}" for number in range(8)]
+    for name in kept:
+        Path(name).write_bytes(lines(name, 3))
+    model.run(*kept)
+    for day in range(40):
+        Path("app.log").write_bytes(lines(f"secret{day}", 3))
+        model.run("app.log")
+    assert len(model.positions) <= len(kept) + 5 + 2
+    assert "secret" not in repr(model.positions)
+    assert model.run(*kept) == b""
+
+
+def test_a_cut_off_archive_keeps_its_whole_lines(model):
+    content = lines("a", 100_000)
+    archive = gzip.compress(content, 1)
+    Path("a.gz").write_bytes(archive[:-100])
+    with pytest.raises(Streamw2vError, match=r"a\.gz cannot be read to its end"):
+        model.run("a.gz")
+    before = model.read
+    Path("a.gz").write_bytes(archive)
+    assert before
+    assert before + model.run("a.gz") == content
+
+
+@pytest.mark.parametrize(("name", "cause"), [("absent", "No such file"), (".", "is a directory")])
+def test_a_bad_path_is_reported_before_anything_is_read(name, cause):
+    Path("a").write_bytes(b"fine\n")
+    with pytest.raises(Streamw2vError, match=cause):
+        FileSource(["a", name]).start({})
+
+
+def test_fraction_done_rises_to_one():
+    for name in "ab":
+        Path(name).write_bytes(lines(name, 50_000))
+    source = FileSource(["a", "b"])
+    source.start({})
+    fractions = [source.fraction_done() for _ in source.blocks(100_000)]
+    assert fractions == sorted(fractions)
+    assert 0 < fractions[0] < 0.5
+    assert fractions[-1] == 1
+
+
+@pytest.fixture
+def pipe():
+    """A source on a pipe, as process substitution names one, and the pipe's other end."""
+    reading, writing = os.pipe()
+    source = FileSource([f"/dev/fd/{reading}"])
+    source.start({})
+    with os.fdopen(writing, "wb", buffering=0) as writer:
+        yield source, source.blocks(1 << 20), writer
+    os.close(reading)
+
+
+def test_a_silent_pipe_gives_up_its_whole_lines(pipe):
+    _, blocks, writer = pipe
+    writer.write(b"one\ntwo\nthr")
+    assert next(blocks).data == b"one\ntwo\n"
+    assert next(blocks) is None
+    writer.write(b"ee")
+    writer.close()
+    assert [(block.data, block.positions) for block in blocks] == [(b"three", {})]
+
+
+def test_a_trickle_that_never_pauses_is_not_held_back(pipe):
+    _, blocks, writer = pipe
+    done = threading.Event()
+
+    def trickle():
+        while not done.wait(0.01):
+            writer.write(b"a line\n")
+
+    thread = threading.Thread(target=trickle)
+    thread.start()
+    block = next(filter(None, blocks))
+    done.set()
+    thread.join()
+    assert len(block.data) < 1 << 19
+
+
+def test_words_do_not_wait_for_ever_for_a_newline(pipe, monkeypatch):
+    monkeypatch.setattr(files, "WORD_PATIENCE", 0.15)
+    _, blocks, writer = pipe
+    writer.write(b"one two thr")
+    block = next(filter(None, blocks))
+    assert (block.data, block.unfinished) == (b"one two ", True)
+
+
+def test_a_stop_gives_out_all_that_was_written(pipe):
+    source, blocks, writer = pipe
+    assert next(blocks) is None
+    writer.write(lines("a") + b"tail")
+    source.stop()
+    assert b"".join(block.data for block in blocks) == lines("a") + b"tail"
+
+
+def test_a_named_pipe_waits_for_its_writer():
+    os.mkfifo("fifo")
+    source = FileSource(["fifo"])
+    source.start({})
+    blocks = source.blocks(100)
+    assert next(blocks) is None
+    Path("fifo").write_bytes(b"text\n")
+    assert [block.data for block in blocks] == [b"text\n"]
+
+
+def test_waiting_on_a_terminal_is_said(caplog):
+    ours, theirs = pty.openpty()
+    source = FileSource([os.ttyname(theirs)])
+    source.start({})
+    os.write(ours, b"typed\n\x04")
+    assert [block.data for block in source.blocks(100) if block] == [b"typed\n"]
+    assert "Waiting for text on the terminal" in caplog.text
+    os.close(ours)
+    os.close(theirs)
