@@ -1,0 +1,68 @@
+"""`serve` and `publish`: the commands that follow a model directory."""
+
+import argparse
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from streamw2v.cli.serving import add_access_arguments, serve_in_background
+
+
+def serve_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--listen", default="127.0.0.1:8000", metavar="HOST:PORT",
+        help="any address but loopback needs a token or --no-auth (default: %(default)s)",
+    )  # fmt: skip
+    add_access_arguments(parser)
+
+
+def serve(args: argparse.Namespace) -> None:
+    with _until_signalled():
+        from streamw2v.checkpoint.reader import ModelDirectory
+        from streamw2v.live.saved import SavedModel
+
+        model = SavedModel(ModelDirectory(args.model))
+        with serve_in_background(args.listen, args, model.reading, model.status, model.movers):
+            model.follow_forever()
+
+
+def publish_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "url", metavar="URL",
+        help="postgresql://USER@HOST:PORT/DATABASE; the password may be in $PGPASSWORD",
+    )  # fmt: skip
+    parser.add_argument(
+        "--table", default="word_vectors", metavar="[SCHEMA.]NAME",
+        help="made if it is missing (default: %(default)s)",
+    )  # fmt: skip
+    parser.add_argument(
+        "--tolerance", type=float, default=0.01, metavar="SHARE",
+        help="rewrite a vector once it is off by this share of its length (default: %(default)s)",
+    )  # fmt: skip
+    parser.add_argument(
+        "--follow", action="store_true", help="publish each new checkpoint, and outlast outages"
+    )
+
+
+def publish(args: argparse.Namespace) -> None:
+    from streamw2v.checkpoint.reader import ModelDirectory
+    from streamw2v.live.database import Database
+    from streamw2v.live.postgres import VectorTable
+    from streamw2v.live.publish import Publisher
+
+    table = VectorTable(args.table, args.tolerance)
+    publisher = Publisher(ModelDirectory(args.model), Database(args.url), table)
+    if args.follow:
+        with _until_signalled():
+            publisher.forever()
+    else:
+        publisher.once()
+
+
+@contextmanager
+def _until_signalled() -> Iterator[None]:
+    """SIGINT and SIGTERM are the normal end of a command that follows."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield

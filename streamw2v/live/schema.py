@@ -1,0 +1,79 @@
+"""The shapes and limits of requests and answers, from which the OpenAPI schema is made."""
+
+import codecs
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import BaseModel, Field, StringConstraints, model_validator
+from pydantic_core import from_json
+from typing_extensions import TypedDict  # pydantic reads typing's only from Python 3.12
+
+from streamw2v.status import Status
+
+MAX_BODY_BYTES = 1 << 20
+MAX_TEXTS = 1000
+MAX_TOP = 1000
+MAX_QUERY_WORDS = 32
+MAX_QUERY_CHARACTERS = 2048
+
+QueryText = Annotated[str, StringConstraints(min_length=1, max_length=MAX_QUERY_CHARACTERS)]
+Text = Annotated[QueryText, Query()]
+Words = Annotated[list[QueryText], Query(min_length=1, max_length=MAX_QUERY_WORDS)]
+Top = Annotated[int, Query(ge=1, le=MAX_TOP, description="most words to return")]
+
+
+class Texts(BaseModel):
+    texts: list[Annotated[str, StringConstraints(max_length=MAX_BODY_BYTES)]] = Field(
+        max_length=MAX_TEXTS, fail_fast=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _whatever_the_content_type(cls, body: object) -> object:
+        """`curl -d` labels JSON as a form, and so the body arrives unparsed."""
+        return from_json(body.removeprefix(codecs.BOM_UTF8)) if isinstance(body, bytes) else body
+
+
+class Scored(TypedDict):
+    word: str
+    score: float
+
+
+class Counted(TypedDict):
+    word: str
+    count: int
+
+
+class WordVector(Counted):
+    vector: list[float]
+
+
+class Point(Scored):
+    x: float
+    y: float
+
+
+class Term(TypedDict):
+    term: str
+    weight: float
+    source: str
+
+
+class Expansion(TypedDict):
+    terms: list[Term]
+    unknown: list[str]
+
+
+class Embedded(TypedDict):
+    vectors: list[list[float]]
+    unknown: list[list[str]]
+
+
+class Overview(TypedDict):
+    status: Status
+    newest: list[Counted]
+    movers: list[Scored]
+
+
+class Detail(TypedDict):
+    detail: str
