@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from itertools import chain
 
 # These end a word wherever they stand. Only a timestamp or a `pid=` label reaches across one.
 SEPARATORS = "".join(map(chr, range(0x21))) + '\x7f!"$&()*,;<=>?\\^`{|}~'
@@ -14,6 +15,8 @@ LETTER, MARK, HAN, DAMAGED, BREAK = "é", "\u0301", "中", "\ufffd", "|"
 _RESPELLED = {"’": "'", "ʼ": "'", "‐": "-", "‑": "-", "İ": "I", "\u200b": " ", "\t": " "}
 _VARIATION_SELECTORS = range(0xFE00, 0xFE10)
 _MOST_REMEMBERED = 1 << 16
+_MOST_ACCENTS = 64  # on one letter: NFKC sorts them in quadratic time
+_PILE = re.compile(f"m{{{_MOST_ACCENTS + 1},}}")
 
 
 class _Translation(dict[int, str]):
@@ -31,7 +34,12 @@ class _Translation(dict[int, str]):
 
 def normalize(text: str) -> str:
     """One spelling for text that looks alike. Case is kept, since it helps to tell an id."""
-    return unicodedata.normalize("NFKC", text.translate(_SIMPLER))
+    text = text.translate(_SIMPLER)
+    if len(text) > _MOST_ACCENTS and not text.isascii():
+        piles = [match.span() for match in _PILE.finditer(text.translate(_ACCENTS))]
+        edges = [0, *chain.from_iterable(piles), len(text)]
+        text = BREAK.join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
+    return unicodedata.normalize("NFKC", text)
 
 
 def fold(word: str) -> str:
@@ -53,7 +61,8 @@ def _simpler(character: str) -> str:
     category = unicodedata.category(character)
     if category == "Cf" or ord(character) in _VARIATION_SELECTORS:
         return ""  # invisible: soft hyphens, joiners, direction marks
-    if category[0] in "SP" and len(unicodedata.normalize("NFKD", character)) > 1:
+    is_sign = category[0] in "SP" or category == "No"
+    if is_sign and len(unicodedata.normalize("NFKD", character)) > 1:
         return BREAK  # or "Java™" would become "javatm"
     return character
 
@@ -72,5 +81,10 @@ def _stand_in(character: str) -> str:
     return HAN if name.startswith("CJK") or character in "〇々" else LETTER
 
 
+def _accent(character: str) -> str:
+    return "m" if unicodedata.combining(unicodedata.normalize("NFKD", character)[0]) else " "
+
+
+_ACCENTS = _Translation(_accent)
 _SIMPLER = _Translation(_simpler)
 _STAND_INS = _Translation(_stand_in)

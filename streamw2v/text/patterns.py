@@ -33,7 +33,8 @@ class UserPatterns:
                 if match[0]
             ]
             found.sort()
-        parts, position = [], 0
+        parts: list[str] = []
+        position = 0
         for start, end, token in found:
             parts += line[position:start], token
             position = end

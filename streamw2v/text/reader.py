@@ -1,36 +1,186 @@
 """Blocks of records to blocks of tokens."""
 
+import logging
 import re
+import threading
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamw2v.errors import UsageError
+from streamw2v.kernels.layout import Array
 from streamw2v.settings import Settings
 from streamw2v.sources.base import Block
+from streamw2v.text import sniffing
+from streamw2v.text.characters import COLOUR_CODE
+from streamw2v.text.cleaning import Cleaned, clean_spaces
+from streamw2v.text.screening import Fault, Screening, position, records_of
 from streamw2v.text.tokenizer import Tokenizer
+
+log = logging.getLogger(__name__)
+
+CLASS_SAMPLE_TOKENS = 2000
+_COLOUR_CODE = re.compile(COLOUR_CODE.pattern.encode())
 
 
 class TokenText(NamedTuple):
     """Valid UTF-8 in which bytes up to 0x20 separate tokens, and LF or CR ends a sentence."""
 
-    data: NDArray[np.uint8]
+    data: Array
     records: int
     skipped: int
 
 
+class _Result(NamedTuple):
+    tokens: Array
+    used: int
+    faults: list[Fault]
+    doubtful: bool = False
+
+
 class TokenReader:
+    """Threads may share one."""
+
     def __init__(self, settings: Settings, format: str = "text", field: str | None = None) -> None:
+        if format == "text" and field is not None:
+            raise UsageError("--field needs --format jsonl or --format msgpack.")
         self._tokenizer = Tokenizer(settings)
-        self._exact = settings.tokenizer == "whitespace"
+        self._screening = Screening()
+        self._fields = self._words = None
+        self._clean = clean_spaces
+        if format != "text":
+            from streamw2v.text.fields import FieldReader
+
+            self._fields = FieldReader(format, field)
+        if not self._tokenizer.exact:
+            from streamw2v.text.fast_words import FastWords, clean_characters
+
+            self._words, self._clean = FastWords(self._tokenizer), clean_characters
+        self._lock = threading.Lock()
+        self._format_checked = False
+        self._sampled_tokens = self._sampled_classes = 0
 
     def read(self, block: Block) -> TokenText:
-        data = block.data if isinstance(block.data, bytes) else b"\n".join(block.data)
-        records = data.count(b"\n") if isinstance(block.data, bytes) else len(block.data)
-        if not self._exact:
-            lines = re.split("[\r\n]", data.decode(errors="replace"))
-            data = "\n".join(" ".join(self._tokenizer.split(line)) for line in lines).encode()
-        return TokenText(np.frombuffer(data, np.uint8), records, block.skipped)
+        """Raises if the input is unusable from its start."""
+        result = self._read_fields(block) if self._fields else self._read_text(block)
+        self._screening.judge(block, 0 if result.doubtful else result.used, result.faults)
+        return TokenText(result.tokens, result.used, block.skipped + len(result.faults))
 
     def finish(self) -> None:
-        """Say what is still to be said at the end of the input."""
+        """Call at the end of the input, before the last save. Raises if nothing was usable."""
+        self._screening.finish()
+        if self._sampled_tokens < CLASS_SAMPLE_TOKENS:
+            self._check_classes()
+
+    def _read_text(self, block: Block) -> _Result:
+        data = block.data if isinstance(block.data, bytes) else b"\n".join(block.data)
+        text = self._cleaned(data)
+        if data and not self._format_checked:
+            self._format_checked = True
+            if format := sniffing.record_format(block.data):
+                log.warning(
+                    "%s looks like %s but is read as plain text, keys and all; "
+                    "to train on one field, add --format %s --field NAME.",
+                    block.origin, "JSON" if format == "jsonl" else format, format,
+                )  # fmt: skip
+        if text.is_garbled or sniffing.compression(data):
+            return self._read_garbled(block)
+        if text.bad_bytes:
+            self._report_damage(block)
+        if isinstance(block.data, bytes):
+            open_line = block.unfinished and data[-1:] not in b"\r\n"
+            return _Result(self._tokens(data, text), max(0, text.lines - open_line), [])
+        return _Result(self._tokens(data, text), len(block.data), [])
+
+    def _read_garbled(self, block: Block) -> _Result:
+        """Keeps only the flawless records. Binary data has a few by chance, so they prove nothing
+        about a stream."""
+        records = records_of(block)
+        reason = sniffing.why_not_text(records[0])
+        flaws = [clean_spaces(record).flaws for record in records]
+        faults = [Fault(place, *reason) for place, count in enumerate(flaws) if count]
+        kept = [
+            record for record, count in zip(records, flaws, strict=True) if record and not count
+        ]
+        data = b"\n".join(kept)
+        tokens = self._tokens(data, self._cleaned(data))
+        return _Result(tokens, len(kept), faults, doubtful=isinstance(block.data, bytes))
+
+    def _read_fields(self, block: Block) -> _Result:
+        from streamw2v.text.fields import text_lines, token_lines
+
+        assert self._fields
+        texts, token_lists, faults = self._fields.read(block)
+        data = text_lines(texts)
+        text = self._cleaned(data)
+        if text.is_garbled:
+            kept = [value for value in texts if not clean_spaces(text_lines([value])).flaws]
+            fault = Fault(_first_damaged(block), *sniffing.why_not_text(b""))
+            faults += [fault] * (len(texts) - len(kept))
+            texts, data = kept, text_lines(kept)
+            text = self._cleaned(data)
+        tokens, bad_bytes = self._tokens(data, text), text.bad_bytes
+        if token_lists:
+            ready = clean_spaces(b"\n" + token_lines(token_lists))
+            tokens = np.concatenate([tokens, ready.sound_tokens()])
+            bad_bytes += ready.bad_bytes
+        if bad_bytes:
+            self._report_damage(block)
+        return _Result(tokens, len(texts) + len(token_lists), faults)
+
+    def _cleaned(self, data: bytes) -> Cleaned:
+        return self._clean(self._without_colours(data))
+
+    def _without_colours(self, data: bytes) -> bytes:
+        return _COLOUR_CODE.sub(b"", data) if self._words and b"\x1b" in data else data
+
+    def _tokens(self, data: bytes, text: Cleaned) -> Array:
+        if self._tokenizer.patterns:
+            tokens = self._tokens_with_patterns(data)
+        else:
+            tokens = self._words(text) if self._words else text.sound_tokens()
+        if self._words and self._sampled_tokens < CLASS_SAMPLE_TOKENS:
+            self._sample_classes(tokens)
+        return tokens
+
+    def _tokens_with_patterns(self, data: bytes) -> Array:
+        """The text between matches goes through the tokenizer as lines of its own."""
+        parts: list[str] = []  # text, and then a match's token or a line end, in turn
+        for line in self._without_colours(data).splitlines():
+            parts += self._tokenizer.patterns.carve(line.decode(errors="surrogateescape"))
+            parts.append("\n")
+        if self._words:
+            between = "\n".join(parts[::2]).encode(errors="surrogatepass")
+            tokens = self._words(self._clean(between)).tobytes().decode()
+            parts[::2] = tokens.split("\n") if parts else []
+        return clean_spaces(" ".join(parts).encode(errors="surrogatepass")).sound_tokens()
+
+    def _report_damage(self, block: Block) -> None:
+        if self._screening.due("damage"):
+            log.warning(
+                "Left out the words with bytes that could not be decoded, from %s on; "
+                "if the input is in another encoding, name it with --encoding.",
+                position(block, _first_damaged(block)),
+            )
+
+    def _sample_classes(self, tokens: Array) -> None:
+        sample = tokens[: 1 << 18].tobytes()
+        with self._lock:
+            if self._sampled_tokens < CLASS_SAMPLE_TOKENS:
+                self._sampled_tokens += len(sample.split())
+                self._sampled_classes += sample.count(b"<")
+                if self._sampled_tokens >= CLASS_SAMPLE_TOKENS:
+                    self._check_classes()
+
+    def _check_classes(self) -> None:
+        if 2 * self._sampled_classes > self._sampled_tokens:
+            log.warning(
+                "%d%% of the first tokens became classes such as <id>; if those are what you "
+                "want vectors for, start over with --tokenizer whitespace --fresh.",
+                100 * self._sampled_classes // self._sampled_tokens,
+            )
+
+
+def _first_damaged(block: Block) -> int:
+    records = enumerate(records_of(block))
+    return next((place for place, record in records if clean_spaces(record).bad_bytes), 0)

@@ -47,8 +47,10 @@ class Tokenizer:
         if self.exact:
             return _SPACE.sub(" ", text).split()
         text = normalize(text)
-        if text.isalpha() and HAN not in outline(text):
-            return [fold(text)]
+        if text.isalpha():  # a short cut for most queries, and for Chinese clauses
+            han = outline(text).count(HAN)
+            if han in (0, len(text)):
+                return self._segment(text) if han else [fold(text)]
         from streamw2v.text import rules  # compiling them takes longer than most queries
 
         shape = rules.shape_of(text)

@@ -1,0 +1,60 @@
+"""The first pass over a block: finds damage, counts lines, and respells single characters."""
+
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from streamw2v.kernels import text_layout as layout
+from streamw2v.kernels.layout import TEXT_PADDING, Array
+from streamw2v.kernels.native import Kernel
+
+_clean = Kernel("utf8", "clean")
+_blank_damaged_tokens = Kernel("utf8", "blank_damaged_tokens")
+
+
+class Cleaned(NamedTuple):
+    padded: Array  # the text, with BAD_BYTE for each byte that was not UTF-8, then newlines
+    length: int
+    lines: int  # that are not empty
+    bad_bytes: int
+    null_runs: int  # UTF-16 is full of them, while a log's hole after a crash is just one
+
+    @property
+    def flaws(self) -> int:
+        return self.bad_bytes + self.null_runs
+
+    @property
+    def is_garbled(self) -> bool:
+        """Binary data or another encoding, not text with some damage."""
+        return 5 * self.flaws > max(self.length, 16)
+
+    def sound_tokens(self) -> Array:
+        """The text without the whitespace-separated tokens that hold damage."""
+        text = self.padded[: self.length]
+        if self.bad_bytes:
+            _blank_damaged_tokens(text)
+        return text
+
+
+class Cleaner:
+    def __init__(self, entry: Callable[[str], int]) -> None:
+        """`entry` fills `table` for each character beyond ASCII, when it first turns up."""
+        self.table = np.zeros(sys.maxunicode + 1, np.uint32)
+        self._entry = entry
+
+    def __call__(self, data: bytes) -> Cleaned:
+        out = np.empty(len(data) + TEXT_PADDING, np.uint8)
+        unseen = np.empty(len(data) // 2, np.int32)
+        while True:
+            report = np.zeros(4, np.int64)
+            length = _clean(np.frombuffer(data, np.uint8), self.table, out, unseen, report)
+            *findings, unseen_count = report.tolist()
+            if not unseen_count:
+                return Cleaned(out[: length + TEXT_PADDING], length, *findings)
+            for code in set(unseen[:unseen_count].tolist()):
+                self.table[code] = self._entry(chr(code))
+
+
+clean_spaces = Cleaner(lambda character: layout.SPACE if character.isspace() else layout.LEAVE)

@@ -1,0 +1,236 @@
+"""Records to tokens: files as people save them, JSON and msgpack, damage, refusals and limits."""
+
+import gzip
+import json
+import random
+import unicodedata
+
+import msgpack
+import pytest
+
+from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.settings import Settings
+from streamw2v.sources.base import Block
+from streamw2v.text import fields, screening
+from streamw2v.text.reader import TokenReader
+
+TOKENIZERS = ["words", "whitespace"]
+
+
+def reader(format="text", field=None, tokenizer="words"):
+    return TokenReader(Settings(tokenizer=tokenizer), format, field)
+
+
+def sentences(text):
+    lines = text.data.tobytes().splitlines()
+    return [" ".join(tokens) for line in lines if (tokens := line.decode().strip("\0").split())]
+
+
+def events(format, records):
+    if format == "msgpack":
+        return Block([msgpack.packb(record) for record in records])
+    return Block("".join(json.dumps(record) + "\n" for record in records).encode())
+
+
+@pytest.mark.parametrize("tokenizer", TOKENIZERS)
+@pytest.mark.parametrize(
+    ("space", "newline"),
+    [(" ", "\r\n"), ("\t", "\r"), ("\u00a0", "\n\n"), ("\u3000", "\r\n\r\n"), (" \u2028", "\n")],
+)
+def test_spaces_and_line_ends_do_not_matter(tokenizer, space, newline):
+    clean = ["un café noir", "deux thés"] * 40
+    text = reader(tokenizer=tokenizer).read(Block(newline.join(clean).replace(" ", space).encode()))
+    assert text.data.tobytes().split() == " ".join(clean).encode().split()
+    assert (sentences(text), text.records, text.skipped) == (clean, 80, 0)
+
+
+def test_decomposed_accents():
+    data = unicodedata.normalize("NFD", "Un café\n").encode()
+    assert sentences(reader().read(Block(data))) == ["un café"]
+
+
+def test_a_line_cut_into_blocks_counts_once():
+    blocks = [Block(b"a\nb ", unfinished=True), Block(b"c ", unfinished=True), Block(b"d\n")]
+    assert sum(reader().read(block).records for block in blocks) == 2
+
+
+@pytest.mark.parametrize("tokenizer", TOKENIZERS)
+def test_damaged_bytes_cost_only_their_tokens(tokenizer, caplog):
+    block = Block(b"all is well\r\nsecret caf\xe9 was \xff\xfeshut today\n", "app.log", 10)
+    text = reader(tokenizer=tokenizer).read(block)
+    assert (sentences(text), text.skipped) == (["all is well", "secret was today"], 0)
+    assert "line 11 of app.log" in caplog.text and "--encoding" in caplog.text
+    assert "secret" not in caplog.text
+
+
+def test_damage_in_chinese_costs_one_character():
+    data = "中国的大学".encode()
+    assert sentences(reader().read(Block(data[:7] + data[8:]))) == ["中国 大学"]
+
+
+def test_a_hole_of_zeros_in_a_log_is_not_binary():
+    assert sentences(reader().read(Block(bytes(100_000) + b"back again\n"))) == ["back again"]
+
+
+@pytest.mark.parametrize("lines", [1, 2000])
+@pytest.mark.parametrize("format", ["text", "jsonl"])
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text.encode("utf-16"), "UTF-16; add --encoding utf-16"),
+        (lambda text: text.encode("utf-16-be"), "--encoding"),
+        (lambda text: text.encode("gbk"), "--encoding"),
+        (lambda text: gzip.compress(text.encode(), mtime=0), "gzip"),
+    ],
+)
+def test_undecodable_input_is_refused_with_its_cause(spoil, cause, format, lines):
+    rng = random.Random(0)
+    text = "".join(
+        f'"北京今天天气怎么样 {rng.randrange(9999)} 中国的大学"\r\n\r\n' for _ in range(lines)
+    )
+    tokens = reader(format)
+    with pytest.raises(Streamw2vError, match=cause):
+        tokens.read(Block(spoil(text)))
+        assert lines == 1  # too little to be sure of, until the input ends
+        tokens.finish()
+
+
+def test_binary_data_later_in_a_stream_is_skipped_and_counted():
+    tokens = reader()
+    tokens.read(Block(b"fine\n"))
+    junk = random.Random(0).randbytes(20_000)
+    text = tokens.read(Block(b"before\n" + junk + b"\nafter\n", first_record=2))
+    assert {"before", "after"} <= set(sentences(text))
+    assert text.skipped > 100 > 10 * text.records
+    tokens.finish()
+
+
+@pytest.mark.parametrize("format", ["jsonl", "msgpack"])
+def test_a_field_holds_text_or_ready_tokens(format):
+    values = ["Hello, World", ["Item 7", 12345678901, "x\ny"], [1, -2], "", []]
+    text = reader(format, "a.b").read(events(format, [{"z": 1, "a": {"b": v}} for v in values]))
+    assert sentences(text) == ["hello world", "Item_7 12345678901 x_y", "1 -2"]
+    assert (text.records, text.skipped) == (5, 0)
+
+
+@pytest.mark.parametrize("lists", [[[10**19, -2], [3]], [["a", "b c"], ["é\u00a0"]]])
+def test_a_record_may_be_the_list_itself(lists):
+    expected = [" ".join("_".join(f"{t}.".split())[:-1] for t in tokens) for tokens in lists]
+    assert sentences(reader("jsonl").read(events("jsonl", lists))) == expected
+
+
+@pytest.mark.parametrize(
+    ("field", "record"),
+    [
+        ("log.message", b'{"log.message": "one two"}'),
+        ("parts.1.text", b'{"parts": [{}, {"text": "one two"}]}'),
+        ("m", b'{"m": "one two", "score": NaN}'),
+        ("m", b'{"m": "one \\ud83d two"}'),
+        ("m", b'{"m": "one caf\xe9 two"}'),
+        ("m", b'{"m": "\\u001b[31mone\ttwo"}'),
+        ("m", b'\xef\xbb\xbf{"m": "one two"}'),
+        ("m", b'{"m": "one two", "deep": ' + b"[" * 500 + b"]" * 500 + b"}"),
+    ],
+)
+def test_json_as_programs_really_write_it(field, record):
+    assert sentences(reader("jsonl", field).read(Block([record]))) == ["one two"]
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        b'{"m": "secret',
+        b'{"other": "secret"}',
+        b'{"m": null}',
+        b'{"m": 1.5}',
+        b'{"m": ["secret", true]}',
+        b'{"m": [' + b"9" * 5000 + b"]}",
+        b'{"x":' + b"[" * 100_000 + b"]" * 100_000 + b',"m":"secret"}',
+    ],
+    ids=range(7),
+)
+def test_a_malformed_record_is_skipped_and_counted(bad, caplog):
+    block = Block(b'{"m":"one"}\n\n' + bad + b'\n{"m":"two"}', "in.jsonl", skipped=2)
+    text = reader("jsonl", "m").read(block)
+    assert (sentences(text), text.records, text.skipped) == (["one", "two"], 2, 3)
+    assert "line 3 of in.jsonl" in caplog.text and "secret" not in caplog.text
+
+
+def test_malformed_and_oversized_msgpack(monkeypatch):
+    monkeypatch.setattr(fields, "MAX_RECORD_BYTES", 200_000)
+    good, large = msgpack.packb({"m": "one", 1: 2}), msgpack.packb({"m": "x " * 100_000})
+    bad = [b"\xc1", b"", good[:-1], b"\x81\xa1x" + b"\x91" * 100_000 + b"\0", b"\x81\x90\0", large]
+    for record in bad:
+        text = reader("msgpack", "m").read(Block([good, record]))
+        assert (sentences(text), text.skipped) == (["one"], 1)
+
+
+@pytest.mark.parametrize("format", ["jsonl", "msgpack"])
+@pytest.mark.parametrize("field", [None, "message", "event"])
+def test_a_wrong_field_is_refused_with_the_keys_found(format, field):
+    block = events(format, [{"ts": 1, "event": {"msg": "secret"}, "\x1b[2J": 0}] * 20)
+    with pytest.raises(Streamw2vError, match=r"--field: ts, event\.msg, \\x1b\[2J\.$"):
+        reader(format, field).read(block)
+
+
+def test_records_one_at_a_time_are_refused_only_on_enough_evidence():
+    good, bad = (Block([record], "topic", 500) for record in (b'{"m":"a"}', b"{"))
+    patient, refusing = reader("jsonl", "m"), reader("jsonl", "m")
+    assert sum(patient.read(b).skipped for b in [bad] * 5 + [good] + [bad] * 100) == 105
+    assert sum(refusing.read(bad).skipped for _ in range(19)) == 19
+    with pytest.raises(Streamw2vError, match="20 of the first 20"):
+        refusing.read(bad)
+
+
+def test_one_malformed_record_cannot_fail_every_restart():
+    resumed, new = reader("jsonl", "m"), reader("jsonl", "m")
+    assert resumed.read(Block([b"{"], "topic", 500)).skipped == 1
+    resumed.finish()
+    new.read(Block(b"{"))
+    with pytest.raises(Streamw2vError, match="not valid JSON"):
+        new.finish()
+
+
+def test_each_file_is_judged_by_itself():
+    tokens = reader()
+    tokens.read(Block(b"fine\n" * 1000, "a.txt"))
+    with pytest.raises(Streamw2vError, match=r"line 1 of b\.txt"):
+        tokens.read(Block("wide\n".encode("utf-16") * 100, "b.txt"))
+
+
+def test_messages_are_rate_limited(caplog):
+    now = [0]
+    screen = screening.Screening(clock=lambda: now[0])
+    for second in range(3600):
+        now[0] = second
+        screen.judge(Block([b""]), 1, [screening.Fault(0, "is bad")])
+    assert len(caplog.records) == 3 + 5
+
+
+@pytest.mark.parametrize(
+    ("data", "advice"),
+    [
+        (b'{"msg": "hello"}\n', "--format jsonl"),
+        ([b'["a", "b"]'], "--format jsonl"),
+        ([msgpack.packb({"msg": "hello there my friend"})], "--format msgpack"),
+        (b"[12, 14] are numbers\n{braces}\n", None),
+    ],
+)
+def test_records_without_a_format_get_a_message(data, advice, caplog):
+    reader().read(Block(data))
+    assert advice in caplog.text if advice else not caplog.text
+
+
+def test_a_field_needs_a_format():
+    with pytest.raises(UsageError, match="--format"):
+        reader(field="m")
+
+
+@pytest.mark.parametrize("lines", [3, 3000])
+@pytest.mark.parametrize(("line", "warned"), [(b"100001 100002 x\n", 1), (b"100001 a b\n", 0)])
+def test_mostly_classes_names_the_other_tokenizer(lines, line, warned, caplog):
+    tokens = reader()
+    for _ in range(2):
+        tokens.read(Block(line * lines))
+    tokens.finish()
+    assert caplog.text.count("--tokenizer whitespace") == warned

@@ -1,0 +1,116 @@
+"""Seeded property tests: the compiled path gives what the plain tokenizer gives."""
+
+import random
+import re
+import string
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from streamw2v.settings import Settings
+from streamw2v.sources.base import Block
+from streamw2v.sources.framing import Cursor, TextCutter
+from streamw2v.text import fast_words
+from streamw2v.text.reader import TokenReader
+from streamw2v.text.tokenizer import Tokenizer
+
+WORDS = (
+    "Jun Dec december Sun Monday at PM am UTC GMT Z T I pid PID ppid the Word c ++ l' e face 0x "
+    "ora cve- %2f %20 ff @ex.com "
+    "é É e\u0301 Привет ΟΔΟΣ ß ﬁ İ ǅ 中国 大学 かな カ ｶ ﾞ 한 ᄒ ᅡ ᆫ हिन्दी ٣ ² ½ "
+    "１２ ： ， ’ « … ™ 🙂 \ufe0f \u200d \u00ad \u0338 \ufeff \ufffd \x1b[31m \x1b \x7f 𐐀 𠀀"
+)
+FORMS = [
+    "#", "##", "###", "####", "######", "##:##", "##:##:##", "####-##-##", "##/Oct/####", "+####",
+    "#.##.###.#", "[####]", "hh:hh:hh:hh:hh:hh", "hhhh::hhhh", "hhhhhh", "hhhhhhhhh", "hhhh-hhhh",
+    "hhhhhhhh-hhhh-hhhh-hhhh-hhhhhhhhhhhh", "xxxxxxxx", "x" * 22, "x" * 40, "x/" * 140,
+    "Jun # ##:##:##", "Sun, ## Dec #### ##:##", "##:##:##,### PM -#### UTC", "pid=###",
+]  # fmt: skip
+GAPS = [*"    ::--..,,//_=\t\n\r\u00a0\u3000\u2028\x85\x0b", ", ", "  ", "", "", "", ""]
+FILLINGS = {"#": string.digits, "h": string.hexdigits, "x": string.ascii_letters + string.digits}
+
+
+def random_text(rng, parts):
+    def part():
+        kind = rng.random()
+        if kind < 0.4:
+            return "".join(rng.choice(FILLINGS.get(c, c)) for c in rng.choice(FORMS))
+        if kind < 0.8:
+            return rng.choice(WORDS.split(" "))
+        if kind < 0.9:
+            return rng.choice(string.punctuation)
+        code = rng.randrange(1, rng.choice([0x800, 0x3400, 0x10000, sys.maxunicode]))
+        return "?" if 0xD800 <= code < 0xE000 else chr(code)
+
+    return "".join(part() + rng.choice(GAPS) for _ in range(parts))
+
+
+def sentences(text, split=re.compile("[^\0- ]+").findall):
+    return [tokens for line in re.split("[\r\n]", text) if (tokens := split(line))]
+
+
+def read(reader, block):
+    return reader.read(block).data.tobytes().decode()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"tokenizer": "whitespace"},
+        {"mask": (r"n=\d{3} \S",), "keep": ("Word.?", "é +")},
+        {"tokenizer": "whitespace", "mask": (r"\d{3} ",), "keep": ("Word.?",)},
+    ],
+)
+def test_any_text_arriving_in_any_chunks(options, seed):
+    rng, settings = random.Random(seed), Settings(**options)
+    text = random_text(rng, 6000)
+    data, cutter, blocks = text.encode(), TextCutter("test", 500, Cursor()), []
+    cuts = sorted(rng.choices(range(len(data)), k=300))
+    for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True):
+        blocks += cutter.feed(data[start:end])
+        blocks.append(cutter.whole_records() if rng.random() < 0.3 else None)  # the pipe pauses
+    reader = TokenReader(settings)
+    found = [read(reader, block) for block in [*blocks, cutter.remainder()] if block]
+    assert sentences("\n".join(found)) == sentences(text, Tokenizer(settings).split)
+
+
+@pytest.mark.parametrize("name", ["words", "whitespace"])
+def test_invalid_bytes_are_those_that_python_rejects(name):
+    rng, settings = random.Random(1), Settings(tokenizer=name)
+    edges = b"\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf4\xf5\xffa "
+    data = b"".join(b"some sound words " + bytes(rng.choices(edges, k=4)) for _ in range(6000))
+    tokens = Tokenizer(settings).split(data.decode(errors="replace"))
+    expected = [token for token in tokens if "\ufffd" not in token]
+    assert read(TokenReader(settings), Block(data)).split() == expected
+
+
+def test_every_character_of_the_basic_plane():
+    text = "\n".join(f"a{chr(code)}B" for code in range(1, 0x10000) if not 0x3400 < code < 0xF900)
+    found = read(TokenReader(Settings()), Block(text.encode()))
+    assert sentences(found) == sentences(text, Tokenizer(Settings()).split)
+
+
+def test_threads_share_a_memo_that_keeps_overflowing(monkeypatch):
+    monkeypatch.setattr(fast_words, "MEMO_ENTRIES", 256)
+    texts = [random_text(random.Random(seed % 20), 100) for seed in range(200)]
+    reader, split = TokenReader(Settings()), Tokenizer(Settings()).split
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda text: read(reader, Block(text.encode())), texts))
+    assert [sentences(text) for text in found] == [sentences(text, split) for text in texts]
+
+
+def test_fresh_timestamps_and_ids_do_not_send_lines_back_to_the_rules(monkeypatch):
+    rng, reader, asked = random.Random(2), TokenReader(Settings()), []
+    form = "####-##-## ##:##:##,### cron[#####] ok ##.#.##.### req=#" + "h" * 31 + "\n"
+
+    def block():
+        return Block("".join(rng.choice(FILLINGS.get(c, c)) for c in form * 200).encode())
+
+    reader.read(block())
+    spans = fast_words.rules.spans
+    monkeypatch.setattr(fast_words.rules, "spans", lambda key: asked.append(key) or spans(key))
+    assert read(reader, block()).count("<time>") == 200
+    assert asked == []
