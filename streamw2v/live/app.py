@@ -14,7 +14,7 @@ from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from streamw2v.errors import Streamw2vError, UnknownWordError, UsageError
+from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.live import browse, schema
 from streamw2v.live.access import Access
 from streamw2v.live.expansion import expansion
@@ -64,17 +64,19 @@ def _add_search(routes: APIRouter, reading: Reading) -> None:
     @routes.get("/v1/similar", response_model=list[schema.Scored])
     async def similar(word: Words, top: Top = 10) -> Response:
         """The nearest words by cosine. Repeat `word` for the neighbours of a mean."""
-        return _answer(reading, lambda vectors: _scored(vectors.most_similar(word, topn=top)))
+        return _answer(
+            reading, lambda vectors: _scored(vectors.most_similar(word, topn=top)), *word
+        )
 
     @routes.get("/v1/vector", response_model=schema.WordVector)
     async def vector(word: Text) -> Response:
         """A word as the model stores it, with its count and its vector."""
-        return _answer(reading, lambda vectors: browse.word_vector(vectors, word))
+        return _answer(reading, lambda vectors: browse.word_vector(vectors, word), word)
 
     @routes.get("/v1/analogy", response_model=list[schema.Scored])
     async def analogy(a: Text, b: Text, c: Text, top: Top = 10) -> Response:
         """`a` is to `b` as `c` is to what?"""
-        return _answer(reading, lambda vectors: _scored(vectors.analogy(a, b, c, top)))
+        return _answer(reading, lambda vectors: _scored(vectors.analogy(a, b, c, top)), a, b, c)
 
     @routes.get("/v1/expand", response_model=schema.Expansion)
     def expand(
@@ -110,7 +112,7 @@ def _add_browsing(routes: APIRouter, reading: Reading, status: Reporting, movers
     @routes.get("/v1/map", response_model=list[schema.Point])
     def neighbourhood(word: Text, top: Top = 30) -> Response:
         """The word, then its neighbours, placed by their first two principal components."""
-        return _answer(reading, lambda vectors: browse.neighbourhood(vectors, word, top))
+        return _answer(reading, lambda vectors: browse.neighbourhood(vectors, word, top), word)
 
     @routes.get("/v1/overview", response_model=schema.Overview)
     def overview(top: Top = 10) -> Response:
@@ -150,13 +152,16 @@ def _declare_token(openapi: dict[str, Any]) -> None:
     openapi["security"] = [{"token": []}]
 
 
-def _answer(reading: Reading, question: Callable[[Vectors], object]) -> Response:
+def _answer(reading: Reading, question: Callable[[Vectors], object], *needed: str) -> Response:
     """The whole answer and its version come from one `reading()`, so they are never mixed."""
     with reading() as vectors:
+        # Misses are common here, and UnknownWordError's spelling hints cost five searches each.
+        for word in needed:
+            if word not in vectors:
+                detail = f"{word[:60]!r} has no vector; /v1/words lists the words that have one."
+                return _json({"detail": detail}, 404, vectors.version)
         try:
             return _json(question(vectors), version=vectors.version)
-        except UnknownWordError as error:
-            return _json({"detail": str(error)}, 404, vectors.version)
         except UsageError as error:
             return _json({"detail": str(error)}, 422, vectors.version)
 

@@ -14,6 +14,8 @@ def word_vector(vectors: Vectors, word: str) -> WordVector:
 
 
 def completions(vectors: Vectors, prefix: str, top: int) -> list[Counted]:
+    if not prefix:
+        return _highest(vectors, np.flatnonzero(vectors.norms), vectors.counts, top)
     starts = prefix.replace(" ", "_")
     if vectors.settings.tokenizer == "words":
         starts = starts.lower()
@@ -23,8 +25,7 @@ def completions(vectors: Vectors, prefix: str, top: int) -> list[Counted]:
 
 
 def newest(vectors: Vectors, top: int) -> list[Counted]:
-    rows = np.flatnonzero(vectors.norms)
-    return _highest(vectors, rows, vectors.admitted_at, top)
+    return _highest(vectors, np.flatnonzero(vectors.norms), vectors.admitted_at, top)
 
 
 def neighbourhood(vectors: Vectors, word: str, top: int) -> list[Point]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.pq import PGconn, Ping
 
 from streamw2v.errors import UsageError
 
@@ -42,9 +43,9 @@ class Database:
     def connect(self) -> psycopg.Connection[Any]:
         return psycopg.connect(self._conninfo, autocommit=True, prepare_threshold=None)
 
-    def is_up(self) -> bool:
-        """Whether the server takes connections, whatever it makes of our credentials."""
-        return psycopg.pq.PGconn.ping(self._conninfo.encode()) == psycopg.pq.Ping.OK
+    def is_down(self) -> bool:
+        """False if the server takes connections, whatever it makes of our credentials."""
+        return PGconn.ping(self._conninfo.encode()) in (Ping.NO_RESPONSE, Ping.REJECT)
 
 
 def cause(error: psycopg.Error) -> str:

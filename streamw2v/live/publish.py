@@ -39,14 +39,14 @@ class Publisher:
     def forever(self) -> None:
         delay, reported = FIRST_RETRY_SECONDS, None
         # A server that is up and turns down the first attempt will not change its mind.
-        patient = not self._database.is_up()
+        patient = self._database.is_down()
         while True:
             try:
                 for checkpoint in self._checkpoints_until_recheck():
                     self._publish(checkpoint)
                     delay, reported, patient = FIRST_RETRY_SECONDS, None, True
             except psycopg.Error as error:
-                if not isinstance(error, OUTAGES) or (not patient and self._database.is_up()):
+                if not isinstance(error, OUTAGES) or not (patient or self._database.is_down()):
                     raise self._failure(error) from None
                 if cause(error) != reported:
                     reported = cause(error)

@@ -33,7 +33,7 @@ export function drawWords(list, entries, figure) {
     const [button, number] = row.children;
     button.textContent = button.title = button.dataset.word = entry.word;
     number.textContent = figure(entry);
-    row.style.setProperty("--share", `${100 * (entry.score ?? 0)}%`);
+    row.style.setProperty("--share", entry.score ?? 0);
   });
 }
 
@@ -71,7 +71,7 @@ function placeLabels(svg, marks) {
       [9, 4], [-9 - width, 4], [-width / 2, -12], [-width / 2, 21],
       [6, -9], [6, 18], [-6 - width, -9], [-6 - width, 18],
     ].map(([dx, dy]) => ({ dx, dy, x: x + dx, y: y + dy, width, height }));
-    const inside = sides.filter((box) => box.x >= 0 && box.x + width <= svg.clientWidth);
+    const inside = sides.filter((box) => box.x > 4 && box.x + width < svg.clientWidth - 4);
     const free = inside.find((box) => !taken.some((other) => overlap(box, other)));
     const side = free ?? inside[0] ?? sides[0];
     label.setAttribute("dx", side.dx);

@@ -12,6 +12,7 @@ const decimal = (value) => value.toFixed(3);
 const histories = { throughput: [], loss: [] };
 
 let latestSearch = 0;
+let completed = { text: null, words: [] };
 let shownProgress;
 let typing;
 
@@ -32,12 +33,14 @@ async function search() {
   const number = ++latestSearch;
   const text = byId("search").value.trim();
   const neighbourhood = (word) => word && ask("map", { word, top: 40 });
-  const [completions, exact] = await Promise.all([
-    ask("words", { prefix: text, top: 10 }),
-    neighbourhood(text),
-  ]);
+  const exact = await neighbourhood(text);
+  // Completing scans the vocabulary, which is too slow to repeat at every poll.
+  const completions = exact && completed.text === text
+    ? completed.words
+    : await ask("words", { prefix: text, top: 10 });
   const points = exact || (text && (await neighbourhood(completions[0]?.word))) || [];
   if (number !== latestSearch) return; // a later keystroke has overtaken this one
+  completed = { text: exact ? text : null, words: completions };
   drawWords(byId("completions"), completions, () => "");
   drawWords(byId("neighbours"), points.slice(1, 19), (entry) => decimal(entry.score));
   drawMap(byId("map"), points);
@@ -67,7 +70,7 @@ async function refresh() {
   byId("vocabulary").textContent = status.vocabulary_size.toLocaleString("en");
   byId("tokens").textContent = compact(status.tokens_read);
   byId("checkpoint").textContent = status.checkpoint_version
-    ? `${status.checkpoint_version}, ${Math.round(status.checkpoint_age)} s ago`
+    ? `#${status.checkpoint_version} · ${Math.round(status.checkpoint_age)} s ago`
     : "none yet";
   chart("throughput", status.tokens_per_second, compact, 0);
   chart("loss", status.loss, decimal);
