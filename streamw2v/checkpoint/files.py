@@ -12,7 +12,7 @@ import msgpack
 import numpy as np
 import xxhash
 
-CHUNK_BYTES = 1 << 19  # stays in the cache between being hashed and being written
+CHUNK_BYTES = 1 << 22  # stays in the cache between being hashed and being written
 CHECKSUM_LENGTH = 16
 
 
@@ -56,13 +56,15 @@ def read_manifest(path: Path) -> dict[str, Any]:
     return dict(msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape"))
 
 
-def _npy_chunks(array: np.ndarray) -> Iterator[bytes | memoryview]:
+def npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
     header = io.BytesIO()
-    descr = np.lib.format.dtype_to_descr(array.dtype)
-    np.lib.format.write_array_header_1_0(
-        header, {"descr": descr, "fortran_order": False, "shape": array.shape}
-    )
-    yield header.getvalue()
+    about = {"descr": np.lib.format.dtype_to_descr(dtype), "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, about)
+    return header.getvalue()
+
+
+def _npy_chunks(array: np.ndarray) -> Iterator[bytes | memoryview]:
+    yield npy_header(array.dtype, array.shape)
     if array.size:
         rows = np.atleast_1d(array)
         step = max(1, CHUNK_BYTES * len(rows) // rows.nbytes)

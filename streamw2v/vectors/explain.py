@@ -63,8 +63,9 @@ def _close_spellings(vectors: "Vectors", word: str) -> list[str]:
         rows = rows[np.argpartition(-vectors.counts[rows], SPELLING_CANDIDATES)]
     words = pick(vectors.words, rows[:SPELLING_CANDIDATES])
     # This runs for every miss of a search box, so difflib gets only the likely ones.
-    alike = [other for other in words if other[:1] == word[0] and abs(len(other) - len(word)) < 3]
-    return get_close_matches(word, alike[:1000], n=2, cutoff=0.8)
+    initials = (word[0], word[0].lower())
+    alike = [other for other in words if other[0] in initials and abs(len(other) - len(word)) < 3]
+    return get_close_matches(word.lower(), alike[:1000], n=2, cutoff=0.8)
 
 
 def _quoted(word: str) -> str:

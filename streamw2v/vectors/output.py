@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,21 +13,28 @@ import numpy as np
 from streamw2v.errors import Streamw2vError
 
 BATCH_NUMBERS = 1 << 17
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete. `-` is standard output."""
+    """A file that takes the place of `path` once it is complete. `-` is standard output.
+
+    It is compressed if its name says so, since that is how other programs will read it.
+    """
     if str(path) in ("-", "/dev/stdout"):
         yield sys.stdout.buffer
         return
     try:
         if Path(path).exists() and not Path(path).is_file():  # a pipe or a device
-            with Path(path).open("wb") as file:
-                yield file
+            with Path(path).open("wb") as device:
+                yield device
         else:
-            with _renamed_when_complete(Path(path).resolve()) as file:
-                yield file
+            with (
+                _renamed_when_complete(Path(path).resolve()) as file,
+                _compressing(file, Path(path).suffix) as compressed,
+            ):
+                yield compressed
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -49,6 +56,14 @@ def _renamed_when_complete(target: Path) -> Iterator[BinaryIO]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _compressing(file: BinaryIO, suffix: str) -> AbstractContextManager[BinaryIO]:
+    if suffix not in COMPRESSED:
+        return nullcontext(file)
+    from xopen import xopen
+
+    return xopen(file, "wb", threads=0, format=suffix[1:])
 
 
 def batches(matrix: np.ndarray, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:

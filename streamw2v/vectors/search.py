@@ -1,10 +1,14 @@
 """Exact nearest neighbours by cosine."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 SAMPLE_STEP = 64
+# Below this a pass takes a few milliseconds on one core, and BLAS's threads, which spin while
+# they wait, would cost a trainer in the same process more than they save.
+THREADED_BYTES = 128 << 20
+BLOCK_SCORES = 1 << 24
 
 
 def lengths(matrix: np.ndarray) -> np.ndarray:
@@ -23,7 +27,7 @@ def nearest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best `count` rows and their cosines, in one pass over `matrix`, which may be strided."""
     query = unit(query.astype(np.float32))
-    scores = matrix @ query
+    scores = matrix @ query if matrix.nbytes > THREADED_BYTES else np.vecdot(matrix, query)
     with np.errstate(divide="ignore", invalid="ignore"):
         scores /= norms
     scores[~np.isfinite(scores)] = -np.inf  # a norm of 0 marks a word with no vector
@@ -33,6 +37,15 @@ def nearest(
     cosines = np.vecdot(unit(matrix[rows]), query).clip(-1, 1)
     order = np.argsort(-cosines, kind="stable")
     return rows[order], cosines[order]
+
+
+def score_blocks(queries: np.ndarray, matrix: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """`queries @ matrix.T`, a slice of the queries at a time. Each block overwrites the last."""
+    step = max(1, BLOCK_SCORES // max(1, len(matrix)))
+    block = np.empty((min(step, len(queries)), len(matrix)), np.float32)
+    for start in range(0, len(queries), step):
+        part = slice(start, min(start + step, len(queries)))
+        yield part, np.matmul(queries[part], matrix.T, out=block[: part.stop - start])
 
 
 def _highest(scores: np.ndarray, count: int) -> np.ndarray:

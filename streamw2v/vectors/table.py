@@ -22,7 +22,7 @@ PUBLISHED = ("words", "counts", "vectors", "norms", "admitted_at")
 LONGEST_PHRASE = 4
 HALF_WEIGHT_FREQUENCY = 1e-3  # in a text's vector, a word this frequent counts half
 
-Word = str | int  # an item id may be given as a number
+Word = str | int | np.integer  # an item id may be given as a number
 Terms = Word | np.ndarray | Iterable[Word | np.ndarray]
 
 
@@ -58,12 +58,13 @@ class Vectors:
         self.version = version
         self.index = WordIndex(words) if index is None else index
         self.tokens_read: int | None = None  # where known, it explains an empty model
+        self.phrases: Sequence[str] = ()  # where known, the words that stand for several tokens
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """The newest checkpoint of a model directory, or a word2vec file."""
         if Path(path).is_dir() or not Path(path).exists():
-            return cls.of(ModelDirectory(path).open(PUBLISHED))
+            return cls.of(ModelDirectory(path).open([*PUBLISHED, "phrases"]))
         from streamw2v.vectors.word2vec_format import read_word2vec
 
         words, matrix = read_word2vec(path)
@@ -80,6 +81,8 @@ class Vectors:
             PackedWords(words), matrix, norms, counts, admitted_at, settings, checkpoint.version
         )
         vectors.tokens_read = checkpoint.manifest.get("progress", {}).get("tokens_read")
+        if "phrases" in checkpoint.arrays:
+            vectors.phrases = PackedWords(checkpoint.arrays["phrases"])
         return vectors
 
     @property
@@ -98,19 +101,20 @@ class Vectors:
         return iter(self.index_to_key)
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str | int | np.integer) and self.find(word) is not None
+        return isinstance(word, Word) and self.find(word) is not None
 
     def __getitem__(self, word: Word | Iterable[Word]) -> np.ndarray:
         """A copy of the word's vector, or a matrix for several words."""
-        rows = [*map(self.row, word)] if not _is_word(word) else self.row(word)  # type: ignore[arg-type]
-        return np.array(self.matrix[rows])
+        if isinstance(word, Word):
+            return np.array(self.matrix[self.row(word)])
+        return self.matrix[[self.row(each) for each in word]]
 
     def exact_row(self, token: str) -> int | None:
         """The row of exactly this token, if it has a vector."""
         row = self.index.get(token)
         return row if row is not None and row < len(self.norms) and self.norms[row] > 0 else None
 
-    def find(self, word: Word | np.integer) -> int | None:
+    def find(self, word: Word) -> int | None:
         """The row of the word as it is given, or else as the model's tokenizer reads it."""
         word = str(word)
         if (row := self.exact_row(word)) is not None:
@@ -226,10 +230,6 @@ def _tokenizer(settings: Settings) -> "Tokenizer":
     return Tokenizer(settings)
 
 
-def _is_word(term: object) -> bool:
-    return isinstance(term, str | int | np.integer)
-
-
 def _listed(terms: Any) -> list[Word | np.ndarray]:
     is_vector = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind == "f"
-    return [terms] if is_vector or _is_word(terms) else list(terms)
+    return [terms] if is_vector or isinstance(terms, Word) else list(terms)

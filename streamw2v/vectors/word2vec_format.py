@@ -56,7 +56,11 @@ def read_word2vec(path: str | os.PathLike[str]) -> tuple[list[str], np.ndarray]:
     try:
         with xopen(path, "rb", threads=0) as file:
             names, matrix = _read(file)
-    except (ValueError, EOFError) as error:
+    except OSError as error:
+        raise Streamw2vError(f"Cannot read {path} ({error}); check the file.") from error
+    except MemoryError:
+        raise
+    except Exception as error:  # each decompressor has an error class of its own
         raise Streamw2vError(
             f"{path} is not a complete word2vec file ({error}); export or copy it again."
         ) from error
@@ -79,11 +83,11 @@ def _read(file: BinaryIO) -> tuple[list[bytes], np.ndarray]:
     if header := HEADER.fullmatch(first):
         count, dim = int(header[1]), int(header[2])
         first = b"".join(islice(lines, 2))
-    elif not _is_text(first):
+    elif not _printed_numbers(first):
         raise ValueError("it does not start with the number of words and their dimension")
     if not 0 < dim <= MAX_DIM:
         raise ValueError(f"its dimension, {dim}, is not from 1 to {MAX_DIM}")
-    if count is None or (len(first.split()) > dim and _is_text(first)):
+    if _printed_numbers(first) >= min(dim, 3):  # floats' bytes may look like one number, not three
         parts = _text_batches(chain(first.splitlines(), lines), dim)
     else:
         parts = _binary_batches(file, first, dim)
@@ -101,13 +105,13 @@ def _read(file: BinaryIO) -> tuple[list[bytes], np.ndarray]:
     return words, np.frombuffer(values, "<f4").reshape(-1, dim)
 
 
-def _is_text(start: bytes) -> bool:
-    """Whether the first row is a word and then printed numbers."""
+def _printed_numbers(start: bytes) -> int:
+    """How many follow the first row's word, or 0 if anything else does."""
     fields = start.lstrip().partition(b"\n")[0].split()[1:]
     try:
-        return bool([float(field) for field in fields[:1] + fields[-1:]])
+        return len([float(field) for field in fields])
     except ValueError:
-        return False
+        return 0
 
 
 def _binary_batches(file: BinaryIO, data: bytes, dim: int) -> Iterator[Batch]:

@@ -1,0 +1,116 @@
+"""The export command."""
+
+import argparse
+import logging
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+
+from streamw2v.checkpoint.follow import follow
+from streamw2v.checkpoint.reader import Checkpoint, ModelDirectory
+from streamw2v.cli.results import count
+from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.settings import flag
+from streamw2v.vectors import explain
+from streamw2v.vectors import export as exporting
+from streamw2v.vectors.questions import read_lines
+from streamw2v.vectors.synonyms import SynonymOptions
+from streamw2v.vectors.table import PUBLISHED, Vectors
+
+SYNONYM_OPTIONS = [option for option in fields(SynonymOptions) if option.metadata]
+
+log = logging.getLogger(__name__)
+
+
+def export_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("out", metavar="OUT", help="the file to write, or - for stdout")
+    add(
+        "--format", choices=exporting.FORMATS + exporting.SAME_AS_SYNONYMS, metavar="F",
+        help=f"{', '.join(exporting.FORMATS)} (default: by OUT's name, or else word2vec-text)",
+    )  # fmt: skip
+    add(
+        "--top", type=count, metavar="N",
+        help=f"the N most frequent words (default: all; {exporting.SYNONYM_WORDS} for synonyms)",
+    )  # fmt: skip
+    add("--output-vectors", action="store_true", help="the words' output (context) vectors")
+    add("--follow", action="store_true", help="write it again at each checkpoint, until stopped")
+    add("--then", metavar="COMMAND", help="a shell command to run after each export")
+
+    add = parser.add_argument_group("synonyms").add_argument
+    for option in SYNONYM_OPTIONS:
+        about = f"{option.metadata['help']} (default: {option.default})"
+        add(flag(option.name), type=type(option.default), metavar="N", help=about)
+    add("--deny", metavar="FILE", help="words that get and are no synonyms, one a line")
+    add("--encoding", default="utf-8", metavar="NAME", help="the codec of that file")
+
+
+def export(args: argparse.Namespace) -> None:
+    args.format = exporting.choose_format(args.out, args.format)
+    _synonym_options(args)  # refused now, rather than after waiting for a checkpoint
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so no temporary file is left
+    names = [*PUBLISHED, "phrases", *["outputs"] * args.output_vectors]
+    if Path(args.model).is_file():
+        if args.follow or args.output_vectors:
+            raise UsageError("--follow and --output-vectors need a model directory, not a file.")
+        _write(Vectors.load(args.model), None, args)
+    elif args.follow:
+        with suppress(KeyboardInterrupt):
+            _follow(names, args)
+    else:
+        checkpoint = ModelDirectory(args.model).open(names)
+        _write(Vectors.of(checkpoint), checkpoint, args)
+
+
+def _follow(names: list[str], args: argparse.Namespace) -> None:
+    has_written = False
+    for checkpoint in follow(args.model, names):
+        vectors = Vectors.of(checkpoint)
+        if not len(vectors):
+            log.warning("%s", explain.no_vectors(vectors))
+            continue
+        try:
+            _write(vectors, checkpoint, args)
+        except Streamw2vError as error:
+            # A first failure to write is a mistake; a search engine that is down may come back.
+            if not has_written and not isinstance(error, ThenError):
+                raise
+            log.warning("%s It is tried again at the next checkpoint.", error)
+        has_written = True
+
+
+class ThenError(Streamw2vError):
+    """The export is written, but --then failed."""
+
+
+def _write(vectors: Vectors, checkpoint: Checkpoint | None, args: argparse.Namespace) -> None:
+    outputs = checkpoint.arrays.get("outputs") if checkpoint else None
+    if args.output_vectors and outputs is None:
+        raise Streamw2vError("A model with --loss hs has no output vectors; train with --loss ns.")
+    written = exporting.export(
+        vectors, args.out, args.format,
+        top=args.top, outputs=outputs, synonyms=_synonym_options(args),
+    )  # fmt: skip
+    what = "rules" if args.format == "synonyms" else "words"
+    log.info("Wrote %d %s to %s (%s).", written, what, args.out, args.format)
+    if args.then:
+        about = {"STREAMW2V_EXPORT": args.out, "STREAMW2V_VERSION": str(vectors.version or "")}
+        if status := subprocess.run(args.then, shell=True, env=os.environ | about).returncode:
+            raise ThenError(f"{args.out} is written, but --then exited with {status}; check it.")
+
+
+def _synonym_options(args: argparse.Namespace) -> SynonymOptions:
+    """The deny list is read each time, so that it can be edited under --follow."""
+    names = [option.name for option in SYNONYM_OPTIONS] + ["deny"]
+    given = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    if given and args.format != "synonyms":
+        raise UsageError(f"{flag(next(iter(given)))} is for synonyms; add --format synonyms.")
+    if args.output_vectors and args.format == "synonyms":
+        raise UsageError("Synonyms do not use output vectors; leave out --output-vectors.")
+    if args.deny:
+        lines = read_lines(args.deny, args.encoding)
+        given["deny"] = [line for line in lines if not line.startswith("#")]
+    return SynonymOptions(**given)
