@@ -199,6 +199,16 @@ def test_a_remade_topic_is_read_from_its_start(broker, topic, caplog, running, c
     assert caplog.text.count("deleted and made again") == 1
 
 
+def test_a_deleted_topic_is_reported_and_not_made_again(broker, topic, caplog, monkeypatch):
+    monkeypatch.setattr(kafka_threads, "SURVEY_EVERY", 1.0)  # so that the consumer notices first
+    broker.send(topic, ["a"])
+    with Run(broker.address, topic) as run, broker.admin() as admin:
+        run.until_count(1)
+        admin.delete_topics([topic])
+        run.until(lambda: "deleted" in caplog.text)
+        assert topic not in admin.list_topics()
+
+
 def test_a_batch_that_cannot_be_parsed_is_skipped(broker, topic, caplog):
     class NotUtf8(str):
         def encode(self, *_):

@@ -217,6 +217,7 @@ class KafkaSource(Source):
 
     def _open_consumer(self, partitions: list[TopicPartition]) -> None:
         self._consumer, self._metadata = self._cluster.consumer(
+            self.topics,
             fetch_max_bytes=FETCH_BYTES,
             # The broker gathers a trickle into one answer.
             fetch_min_bytes=1 << 16,

@@ -58,12 +58,12 @@ class Cluster:
             client_log = logging.getLogger("kafka")
             client_log.setLevel(max(logging.INFO, client_log.getEffectiveLevel()))
 
-    def consumer(self, **options: Any) -> tuple[Any, Any]:
+    def consumer(self, topics: Sequence[str] = (), **options: Any) -> tuple[Any, Any]:
         """A consumer that does nothing unasked, and its own view of the cluster."""
         return self._connect(
             KafkaConsumer,
+            topics,
             enable_auto_commit=False,
-            allow_auto_create_topics=False,
             auto_offset_reset="none",
             isolation_level="read_committed",
             metrics_enabled=False,
@@ -133,11 +133,15 @@ class Cluster:
         self._failure.cause = ""
         return answer
 
-    def _connect(self, kind: Any, **options: Any) -> tuple[Any, Any]:
+    def _connect(self, kind: Any, topics: Sequence[str] = (), **options: Any) -> tuple[Any, Any]:
         made = []
 
         def network(**config: Any) -> Any:
             made.append(KafkaNetClient(**config))
+            # The consumer takes this option too, but does not pass it on.
+            made[0].cluster.config["allow_auto_create_topics"] = False
+            if topics:  # the first answer then covers them, which saves two waits of 0.1 s
+                made[0].cluster.set_topics(topics)
             return made[0]
 
         def hang_up() -> None:
