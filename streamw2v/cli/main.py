@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -28,6 +29,14 @@ COMMANDS = {
 }
 
 log = logging.getLogger("streamw2v")
+
+
+class _CurrentStderr(logging.Handler):
+    """The progress line replaces `sys.stderr` while it is shown, to keep messages above it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # a closed terminal must not cost a checkpoint
+            sys.stderr.write(self.format(record) + "\n")
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -68,6 +77,6 @@ def main(argv: list[str]) -> int:
 def run() -> NoReturn:
     # Idle BLAS threads spin, and would take the cores from training.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    log.addHandler(logging.StreamHandler())
+    log.addHandler(_CurrentStderr())
     log.setLevel(logging.INFO)
     sys.exit(main(sys.argv[1:]))

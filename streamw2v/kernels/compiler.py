@@ -17,10 +17,24 @@ from streamw2v.kernels.native import target_machine
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+# Nothing that would need numba's runtime or the interpreter.
+_STANDALONE = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "forceinline": True,
+    "no_cfunc_wrapper": True,
+    "no_cpython_wrapper": True,
+}
+
+
 def compiled(function: Function) -> Function:
-    """numba's `njit`, with nothing that would need its runtime or the interpreter."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, njit(error_model="numpy", forceinline=True, **options)(function))
+    """numba's `njit`, for kernels."""
+    return cast(Function, njit(**_STANDALONE)(function))
+
+
+def reduction(function: Function) -> Function:
+    """Like `compiled`, but sums may be reordered, which lets LLVM vectorize them."""
+    return cast(Function, njit(fastmath={"reassoc", "contract"}, **_STANDALONE)(function))
 
 
 def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:

@@ -15,8 +15,11 @@ GONE = -2  # in a run of ids: a token that has no identity, or no longer has one
 CANDIDATE = -1  # in `row_of`: counted, but with no row
 WAITING = -2  # in `row_of`: has earned a row
 TEXT_PADDING = 80  # bytes that kernels may read past the end of text
+PAIRS_PER_BUCKET = 8
+LONGEST_PHRASE_BYTES = 256
 LINE_FLOATS = 16  # rows start on cache lines
-MAX_TREE_DEPTH = 128
+MOST_INPUTS = 16  # context words in one step; more would overshoot on the rows they share
+NOISE_SPACING = 11  # centre words between two uses of one noise word
 NOISE_LOOKAHEAD = 4  # centre words by which prefetching runs ahead
 
 
@@ -27,17 +30,29 @@ class Entries(NamedTuple):
     keys: Array  # uint64: hash of the spelling
     counts: Array  # int64
     aged: Array  # float64: how much of the count has aged away
+    scores: Array  # float32: a phrase's latest score, and 0 for a word
     row_of: Array  # int32
     ends: Array  # int64: id i is spelled letters[ends[i] : ends[i + 1]], with a newline
     letters: Array  # uint8
     size: Array  # int64 [1]: ids in use
+    scatter: int  # random, so that no text can be made to crowd one part of `slots`
 
 
-class Noise(NamedTuple):
-    """Walker's alias table over rows."""
+class Pairs(NamedTuple):
+    """Buckets of one cache line: PAIRS_PER_BUCKET fingerprints, then their weights."""
 
-    cells: Array  # uint32 [rows, 2]: the cell's own chance out of 2^32, and the other row
-    log_odds: Array  # float32: what NCE subtracts from each row's score
+    cells: Array  # uint32
+    weights: Array  # the same memory as float32
+
+
+class PhraseRule(NamedTuple):
+    """A pair is a phrase if (ab - discount) * total / (a * b) passes the threshold."""
+
+    threshold: float
+    discount: float
+    total: float
+    lightest: float  # only words with weights in this range are paired
+    heaviest: float
 
 
 class Links(NamedTuple):
@@ -62,10 +77,42 @@ class Averages(NamedTuple):
 
     vectors: Array  # float32 [capacity, stride]
     norms: Array  # float32: 0 until the word has had a context
-    visits: Array  # int64: times trained as a centre word
-    visits_averaged: Array  # int64: `visits` when the vector was last updated
-    averaged_at: Array  # int64: tokens read by then
+    history: Array  # int64 [capacity, 3]: visits; then visits and tokens read when last averaged
     boosts: Array  # float32: the input row's multiple of the base rate
+
+
+class Schedule(NamedTuple):
+    """How a word's rate and average change as it is trained."""
+
+    boost: float  # a new word's multiple of the base rate...
+    boost_visits: float  # ...which falls linearly to 1 over so many visits
+    recency: float  # an average spans about 1 / recency of the word's visits...
+    horizon: float  # ...but no more than so many tokens of the stream
+    least_share: float  # a smaller update of an average is put off
+    output_share: float  # how much of the output row is added to the input row
+
+
+class Batch(NamedTuple):
+    """What is left of some ids after subsampling, and their noise words."""
+
+    rows: Array  # int32, with END after each sentence and as padding
+    boosts: Array  # float32, beside `rows`
+    noise: Array  # int32 rows
+    length: Array  # int64 [2]: entries in `rows`, and how many of them are fresh text
+
+
+class Scratch(NamedTuple):
+    """One thread's room for a step."""
+
+    inputs: Array  # int64 addresses
+    boosts: Array
+    targets: Array  # int64 addresses
+    offsets: Array
+    gradients: Array
+    mean: Array  # a row each, for CBOW
+    change: Array
+    spare: Array  # a row that fills a step's unused targets
+    loss: Array  # float64 [2]: a sum, and the predictions in it
 
 
 def reserve(shape: tuple[int, ...] | int, dtype: type) -> Array:

@@ -9,6 +9,7 @@ from streamw2v.kernels.simd import bytes_at_most, count_trailing_zeros, load_u64
 SPACE, LF, CR = 32, 10, 13
 NO_KEY = uint64(0)  # an empty slot, and the end of a sentence in a run of keys
 ODD = uint64(0x9E3779B97F4A7C15)
+SALT = uint64(0xD1B54A32D192ED03)  # keys are saved in checkpoints, so the hash must never change
 LOOKAHEAD = 24
 
 
@@ -20,22 +21,20 @@ def _first_bytes(text: Array, start: int, length: int) -> uint64:
 
 
 @compiled
-def key_of(text: Array, start: int, end: int, secret: int) -> uint64:
+def key_of(text: Array, start: int, end: int) -> uint64:
     """A 64-bit hash, which stands for the token: spellings are never compared."""
-    salt = state = uint64(secret)
+    state = SALT
     while True:
         low = _first_bytes(text, start, end - start)
         high = _first_bytes(text, start + 8, end - start - 8)
-        state = mix(low ^ salt ^ ODD, high ^ state)
+        state = mix(low ^ ODD, high ^ state)
         start += 16
         if start >= end:
             return uint64(max(mix(state, ODD), uint64(1)))
 
 
 @compiled
-def split(
-    text: Array, length: int, longest: int, secret: int, keys: Array, starts: Array, found: Array
-) -> int:
+def split(text: Array, length: int, longest: int, keys: Array, starts: Array, found: Array) -> int:
     """Fills `keys` and `starts` for text[:length], which ends with a newline.
 
     Returns how many were filled. `found` gets the number of tokens, and of sentences that were
@@ -51,7 +50,7 @@ def split(
             if end - start > longest:
                 too_long = True
             elif end > start:
-                keys[uint64(n)] = key_of(text, start, end, secret)
+                keys[uint64(n)] = key_of(text, start, end)
                 starts[uint64(n)] = start
                 n += 1
             start = end + 1
@@ -69,12 +68,22 @@ def split(
 
 
 @compiled
-def find_slot(slots: Array, key: uint64) -> uint64:
+def _home(entries: Entries, key: uint64) -> uint64:
+    return uint64(mix(key, uint64(entries.scatter)) & uint64(len(entries.slots) - 1))
+
+
+@compiled
+def _prefetch_ahead(entries: Entries, keys: Array, i: int) -> None:
+    key = keys[uint64(min(i + LOOKAHEAD, len(keys) - 1))]
+    prefetch(entries.slots, 2 * int64(_home(entries, key)))
+
+
+@compiled
+def find_slot(entries: Entries, key: uint64) -> uint64:
     """Where `key` is, or would go."""
-    mask = uint64(len(slots) - 1)
-    slot = key & mask
+    slots, slot = entries.slots, _home(entries, key)
     while slots[slot, 0] != key and slots[slot, 0] != NO_KEY:
-        slot = (slot + uint64(1)) & mask
+        slot = (slot + uint64(1)) & uint64(len(slots) - 1)
     return slot
 
 
@@ -85,7 +94,7 @@ def add_entry(entries: Entries, slot: uint64, key: uint64, text: Array, start: i
     entries.size[0] = new + 1
     entries.slots[slot, 0], entries.slots[slot, 1] = key, new
     entries.keys[new], entries.row_of[new] = key, CANDIDATE
-    entries.counts[new], entries.aged[new] = 0, 0
+    entries.counts[new], entries.aged[new], entries.scores[new] = 0, 0, 0
     at = entries.ends[new]
     while text[start] > SPACE:
         entries.letters[at] = text[start]
@@ -101,11 +110,10 @@ def identify(
 ) -> int:
     """Each key's id. An unknown token gets a new one if `add`, and is GONE otherwise."""
     slots = entries.slots
-    mask = uint64(len(slots) - 1)
     for i in range(len(keys)):
-        prefetch(slots, 2 * int64(keys[uint64(min(i + LOOKAHEAD, len(keys) - 1))] & mask))
+        _prefetch_ahead(entries, keys, i)
         key = keys[i]
-        slot = find_slot(slots, key)
+        slot = find_slot(entries, key)
         if key == NO_KEY:
             ids[i] = END
         elif slots[slot, 0] == key:
@@ -133,15 +141,15 @@ def count(entries: Entries, ids: Array, min_count: int, bar: float, earned: Arra
 
 
 @compiled
-def index(slots: Array, keys: Array, forgotten: Array) -> int:
-    """Fills empty `slots`. A forgotten key stays in them as GONE, so it is never counted again."""
+def index(entries: Entries, forgotten: Array) -> int:
+    """Fills empty slots. A forgotten key stays in them as GONE, so it is never counted again."""
+    slots, keys = entries.slots, entries.keys[: entries.size[0]]
     for key in forgotten:
-        slot = find_slot(slots, key)
-        slots[slot, 0], slots[slot, 1] = key, uint64(GONE)
-    mask = uint64(len(slots) - 1)
+        slot = find_slot(entries, key)
+        slots[slot, 0], slots[slot, 1] = key, int64(GONE)
     for i in range(len(keys)):
-        prefetch(slots, 2 * int64(keys[min(i + LOOKAHEAD, len(keys) - 1)] & mask))
-        slot = find_slot(slots, keys[i])
+        _prefetch_ahead(entries, keys, i)
+        slot = find_slot(entries, keys[i])
         slots[slot, 0], slots[slot, 1] = keys[i], i
     return 0
 

@@ -1,0 +1,24 @@
+"""`streamw2v forget`."""
+
+import argparse
+import logging
+
+from streamw2v.checkpoint.reader import ModelDirectory
+from streamw2v.training.forgetting import forget_in, spellings
+from streamw2v.vectors.table import Vectors
+
+log = logging.getLogger(__name__)
+
+
+def forget_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("words", nargs="+", metavar="WORD")
+
+
+def forget(args: argparse.Namespace) -> None:
+    if ModelDirectory(args.model).versions():
+        saved = Vectors.load(args.model)
+        for word in args.words:
+            if not any(form in saved.index for form in spellings([word], saved.settings)):
+                log.warning("%r is not in the saved vocabulary; it is barred all the same.", word)
+    forget_in(args.model, args.words)
+    log.info("The words are gone from %s, and will not be learned again.", args.model)

@@ -1,0 +1,153 @@
+"""`streamw2v train`."""
+
+import argparse
+import logging
+import math
+import re
+import signal
+import sys
+from contextlib import ExitStack
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from streamw2v.checkpoint.writer import ModelWriter
+from streamw2v.cli.progress import json_line, reporting
+from streamw2v.cli.serving import add_access_arguments, serve_in_background
+from streamw2v.cli.source import add_source_arguments, open_source
+from streamw2v.errors import UsageError
+from streamw2v.settings import Settings, flag
+from streamw2v.sources.base import Source
+from streamw2v.sources.files import FileSource
+from streamw2v.text.reader import TokenReader
+from streamw2v.training.advice import advice
+from streamw2v.training.keeper import Keeper
+from streamw2v.training.loop import usable_cores
+from streamw2v.training.run import Run
+
+SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+log = logging.getLogger(__name__)
+
+
+def train_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_arguments(parser)
+    add = parser.add_argument_group("this run").add_argument
+    add("--fresh", action="store_true", help="start over, and set the old model aside")
+    add("--init-from", metavar="VECTORS", help="start a new model from a word2vec file")
+    add("--epochs", type=positive, default=1, metavar="N", help="read the files N times")
+    add(
+        "--total-words", type=positive, metavar="N",
+        help="tokens in the input; the rate then falls linearly to --min-alpha over the run",
+    )  # fmt: skip
+    add("--threads", type=positive, metavar="N", help="(default: all usable cores)")
+    add(
+        "--checkpoint-every", type=duration, metavar="TIME",
+        help="such as 30s, 5m or 1h (default: 60s, or longer for a large model)",
+    )  # fmt: skip
+    add("--metrics-json", action="store_true", help="report progress as JSON lines on stderr")
+    add("--serve", metavar="HOST:PORT", help="answer HTTP queries while training")
+    add_access_arguments(parser)
+    _add_settings(parser)
+
+
+def train(args: argparse.Namespace) -> None:
+    options = {s.name: v for s in fields(Settings) if (v := getattr(args, s.name)) is not None}
+    sources = [open_source(args), *_later_epochs(args)]
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda *_: [source.stop() for source in sources])
+    sys.setswitchinterval(0.0005)  # training threads need the GIL often, and only for a moment
+    with ModelWriter(args.model, args.fresh) as writer, ExitStack() as stack:
+        keeper = _open_model(writer, options, args.init_from)
+        model, tokens_before = keeper.model, keeper.model.progress.tokens_read
+        reader = TokenReader(model.settings, args.format, args.field)
+        threads = args.threads or usable_cores()
+        run = Run(keeper, sources, reader, threads, args.total_words, args.checkpoint_every)
+        if args.serve:
+            stack.enter_context(
+                serve_in_background(args.serve, args, run.reading, run.status, run.movers)
+            )
+        typing = not args.files and not args.kafka and sys.stdin and sys.stdin.isatty()
+        with reporting(args.metrics_json, live=sys.stderr.isatty() and not typing) as report:
+            run.execute(report)
+    if args.metrics_json:
+        json_line(run.status())
+    log.info(
+        "Trained on %s new tokens. %s has %s words, in checkpoint %d.",
+        f"{model.progress.tokens_read - tokens_before:,}", args.model,
+        f"{len(model.rows):,}", keeper.version,
+    )  # fmt: skip
+    if note := advice(model):
+        log.warning("%s", note)
+
+
+def positive(text: str) -> int:
+    """Also takes 1e9."""
+    number = float(text)
+    if not (number >= 1 and number.is_integer()):
+        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text}")
+    return int(number)
+
+
+def duration(text: str) -> float:
+    number, unit = re.split(r"(ms|[smhd]|)$", text)[:2]
+    if not 0 < float(number) < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a time such as 30s or 5m, not {text}")
+    return float(number) * SECONDS[unit]
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    groups = {
+        False: parser.add_argument_group("settings that the model remembers"),
+        True: parser.add_argument_group("settings fixed for the model's life"),
+    }
+    for setting in fields(Settings):
+        about, default = setting.metadata, setting.default
+        how: dict[str, Any] = {"help": about["help"], "default": None}
+        if setting.name == "user_dict":
+            how |= {"type": _lines_of, "metavar": "FILE"}
+        elif isinstance(default, tuple):
+            how |= {"action": "append", "metavar": "REGEX"}
+        elif isinstance(default, bool):
+            how |= {"action": argparse.BooleanOptionalAction}
+        else:
+            how |= {"type": type(default), "choices": about["choices"]}
+            how["metavar"] = None if about["choices"] else "N"
+            how["help"] += f" (default: {default})"
+        groups[about["fixed"]].add_argument(flag(setting.name), **how)
+
+
+def _lines_of(path: str) -> list[str]:
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text; save the dictionary as that.") from None
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _later_epochs(args: argparse.Namespace) -> list[Source]:
+    paths = [Path(name) for name in args.files or ["-"]]
+    if args.epochs > 1 and any(str(p) == "-" or (p.exists() and not p.is_file()) for p in paths):
+        raise UsageError("--epochs rereads named files; for a stream, raise --replay instead.")
+    return [
+        FileSource(args.files, args.format, args.encoding, remember=False)
+        for _ in range(args.epochs - 1)
+    ]
+
+
+def _open_model(writer: ModelWriter, options: dict[str, Any], vectors: str | None) -> Keeper:
+    keeper = Keeper.open(writer, options)
+    if keeper.version is not None:
+        log.info(
+            "Resuming %s from checkpoint %d: %s words, %s tokens read.",
+            writer.directory.path, keeper.version,
+            f"{len(keeper.model.rows):,}", f"{keeper.model.progress.tokens_read:,}",
+        )  # fmt: skip
+        if vectors and not keeper.model.progress.pretrained:
+            raise UsageError("--init-from starts a new model; add --fresh, or use another --model.")
+    elif vectors:
+        from streamw2v.training.pretrained import pretrained_model
+
+        keeper.model = pretrained_model(vectors, options)
+    return keeper

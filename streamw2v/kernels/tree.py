@@ -1,0 +1,89 @@
+"""A near-Huffman tree that follows the vocabulary by small edits, so trained nodes stay useful."""
+
+from streamw2v.kernels.compiler import compiled
+from streamw2v.kernels.layout import Array, Links
+
+ROTATE_ABOVE = 1.3  # slack, so that near-equal branches do not swap back and forth
+
+
+@compiled
+def _hang(links: Links, vertex: int, link: int) -> None:
+    links.parents[vertex] = link
+    if link < 0:
+        links.root[0] = vertex
+    else:
+        links.children[link] = vertex
+
+
+@compiled
+def attach(links: Links, rows: Array, nodes: Array, masses: Array) -> int:
+    """Hangs each row from its unused node, beside the first light branch that matches its mass."""
+    for i in range(len(rows)):
+        leaf, node, mass = 2 * rows[i], 2 * nodes[i] + 1, masses[i]
+        links.masses[leaf] = mass
+        sibling = links.root[0]
+        if sibling < 0:
+            _hang(links, leaf, -1)
+            continue
+        while sibling & 1 and links.masses[sibling] > mass:
+            links.masses[sibling] += mass
+            left, right = links.children[sibling - 1], links.children[sibling]
+            sibling = left if links.masses[left] <= links.masses[right] else right
+        links.masses[node] = links.masses[sibling] + mass
+        _hang(links, node, links.parents[sibling])  # first, since other threads are climbing
+        _hang(links, sibling, node - 1)
+        _hang(links, leaf, node)
+    return 0
+
+
+@compiled
+def detach(links: Links, rows: Array, freed: Array) -> int:
+    """Removes rows. `freed` gets the node that each hung from, or -1 for the tree's last row."""
+    for i in range(len(rows)):
+        link = links.parents[2 * rows[i]]
+        freed[i] = link >> 1
+        if link < 0:
+            links.root[0] = -1
+        else:
+            _hang(links, links.children[link ^ 1], links.parents[link | 1])
+    return 0
+
+
+@compiled
+def rebalance(links: Links, masses: Array, order: Array) -> int:
+    """Lifts each branch that outweighs its uncle, and returns how many were lifted.
+
+    The two nodes swap places but keep their questions: the lower still tells the branch from its
+    sibling, and the upper still tells the sibling from the uncle.
+    """
+    order[0], n, seen = links.root[0], 1, 0
+    while seen < n:
+        vertex = order[seen]
+        seen += 1
+        if vertex & 1:
+            order[n], order[n + 1] = links.children[vertex - 1], links.children[vertex]
+            n += 2
+    mass = links.masses
+    for i in range(n - 1, -1, -1):
+        vertex = order[i]
+        if vertex & 1:
+            mass[vertex] = mass[links.children[vertex - 1]] + mass[links.children[vertex]]
+        else:
+            mass[vertex] = masses[vertex >> 1]
+    lifted = 0
+    for i in range(n - 1, -1, -1):
+        vertex = order[i]
+        link = links.parents[vertex]
+        if link < 0 or links.parents[link | 1] < 0:
+            continue
+        parent = link | 1
+        upper_link = links.parents[parent]
+        grandparent, uncle = upper_link | 1, links.children[upper_link ^ 1]
+        if mass[vertex] > ROTATE_ABOVE * mass[uncle]:
+            sibling = links.children[link ^ 1]
+            _hang(links, parent, links.parents[grandparent])
+            _hang(links, grandparent, link ^ 1)
+            _hang(links, sibling, upper_link)
+            mass[parent], mass[grandparent] = mass[grandparent], mass[sibling] + mass[uncle]
+            lifted += 1
+    return lifted

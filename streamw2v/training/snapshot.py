@@ -1,0 +1,60 @@
+"""A model to a checkpoint's manifest and arrays, and back."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamw2v.checkpoint.reader import Checkpoint
+from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.kernels.layout import Array
+from streamw2v.settings import Settings
+from streamw2v.training.model import Model, Progress
+
+
+class Snapshot(NamedTuple):
+    """A copy from one instant, which training does not disturb."""
+
+    manifest: dict[str, Any]
+    arrays: dict[str, Array]
+    changes: int
+
+
+def take_snapshot(model: Model) -> Snapshot:
+    with model.gate.paused():
+        entries, ids = model.lexicon.entries, model.rows.ids
+        arrays = model.state() | {"words": model.lexicon.spell(ids), "counts": entries.counts[ids]}
+        if model.settings.phrases:
+            phrases = ids[entries.scores[ids] > 0]
+            arrays["phrases"] = model.lexicon.spell(phrases)
+            arrays["phrase_counts"] = entries.counts[phrases]
+            arrays["phrase_scores"] = entries.scores[phrases]
+        manifest = {
+            "settings": asdict(model.settings),
+            "progress": asdict(model.progress),
+            "vocabulary_size": len(ids),
+            "positions": dict(model.positions),
+        }
+        snapshot = Snapshot(manifest, arrays, model.changes)
+    for name in arrays.keys() & {"inputs", "outputs", "nodes", "vectors"}:
+        if not np.isfinite(np.vdot(arrays[name], arrays[name])):
+            raise Streamw2vError(
+                "Training diverged, so the last checkpoint stands; run again with a lower --alpha."
+            )
+    return snapshot
+
+
+def restore_model(checkpoint: Checkpoint, options: Mapping[str, Any]) -> Model:
+    """The checkpoint's model, with `options` changing those of its settings that may change."""
+    manifest = checkpoint.manifest
+    settings = Settings.of(manifest["settings"]).changed(options)
+    if settings.max_vocab < manifest["vocabulary_size"]:
+        raise UsageError(
+            f"--max-vocab {settings.max_vocab} is below the {manifest['vocabulary_size']} words "
+            "that the model has; raise it, or start over with --fresh."
+        )
+    model = Model(settings)
+    model.positions = dict(manifest["positions"])
+    model.restore(Progress(**manifest["progress"]), checkpoint.arrays)
+    return model
