@@ -17,9 +17,15 @@ from streamw2v.kernels.text_layout import (
     Tables,
 )
 from streamw2v.kernels.tokens import NO_KEY, key_of
-from streamw2v.kernels.utf8 import copy, decode
+from streamw2v.kernels.utf8 import copy
 
-FULL_STOP, COLON = b".:"
+FULL_STOP, COLON, HYPHEN, UNDERSCORE = b".:-_"
+
+
+@compiled
+def _joins_letters(text: Array, at: int, tables: Tables) -> bool:
+    before, after = tables.by_byte[text[at - 1]], tables.by_byte[text[at + 1]]
+    return bool(text[at] in (FULL_STOP, HYPHEN, UNDERSCORE) and min(before, after) > SPACE)
 
 
 @compiled
@@ -34,18 +40,11 @@ def _copy_plain(text: Array, i: int, stop: int, tables: Tables, out: Array, o: i
         if written != SPECIAL:
             out[uint64(i + shift)] = written
             i += 1
-        elif text[uint64(i)] >= 0x80:
-            code, width = decode(text, i)
-            folded = tables.by_code_point[uint64(code)]
-            if folded < 0x80:
-                break
-            for k in range(width - 1, 0, -1):
-                out[uint64(i + shift + k)] = 0x80 | folded & 0x3F
-                folded >>= 6
-            out[uint64(i + shift)] = 0xF00 >> width & 0xFF | folded
-            i += width
         elif is_boundary(text, i + (text[i] == FULL_STOP or text[i] == COLON), tables):
             out[uint64(i + shift)] = SPACE
+            i += 1
+        elif _joins_letters(text, i, tables):
+            out[uint64(i + shift)] = text[i]
             i += 1
         else:
             break

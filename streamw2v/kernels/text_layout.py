@@ -7,9 +7,13 @@ from streamw2v.kernels.layout import Array
 SPACE, TAB, LF, CR = b" \t\n\r"
 BAD_BYTE = 0xFF  # stands for each byte that was not UTF-8
 
-# In the table by code point. Any other value under 0x80 is the ASCII character to put in its
-# place; any above is the folded form of a plain letter, as long in UTF-8 as the letter itself.
-UNSEEN, DROP, LEAVE = 0, 1, 2
+# The table by code point gives the character to write, in ASCII or as wide as the original, or:
+UNSEEN = 0
+DROP = 1
+FLAGGED = 2  # the original behind a FLAG
+FENCED = 3  # a run of these, flagged, between FENCEs: Chinese has no spaces around its ids
+FLAG = 0xFE  # the rules must see the piece that holds this
+FENCE = ord("|")
 
 # In the table by byte, which otherwise gives the byte to write: this one needs a closer look.
 SPECIAL = 0
@@ -25,10 +29,9 @@ HOLE_COUNT, KEY_BYTES = range(2)
 
 
 class Tables(NamedTuple):
-    """What the rules say about single characters."""
+    """What the rules say about single bytes and words."""
 
     by_byte: Array  # uint8 [256]
-    by_code_point: Array  # uint32
     timestamp_words: Array  # uint8 [32 ** 3], by the low five bits of a word's first letters
 
 

@@ -10,7 +10,10 @@ from streamw2v.kernels.text_layout import (
     BAD_BYTES,
     CR,
     DROP,
-    LEAVE,
+    FENCE,
+    FENCED,
+    FLAG,
+    FLAGGED,
     LF,
     LINES,
     NULL_RUNS,
@@ -32,7 +35,7 @@ def copy(source: Array, start: int, target: Array, at: int, length: int) -> None
 
 
 @compiled
-def decode(data: Array, at: int) -> tuple[int, int]:
+def _decode(data: Array, at: int) -> tuple[int, int]:
     """The code point beyond ASCII at data[at] and its width, or a width of 0 if it is invalid."""
     lead = int64(data[uint64(at)])
     width = 2 + (lead >= 0xE0) + (lead >= 0xF0)
@@ -47,6 +50,37 @@ def decode(data: Array, at: int) -> tuple[int, int]:
     if width > 2 and (code >> (5 * width - 4) == 0 or code > 0x10FFFF or code >> 11 == 0x1B):
         return 0, 0  # overlong, out of range, or a surrogate
     return int(code), int(width)
+
+
+@compiled
+def _encode(code: int, width: int, out: Array, o: int) -> None:
+    for k in range(width - 1, 0, -1):
+        out[uint64(o + k)] = 0x80 | code & 0x3F
+        code >>= 6
+    out[uint64(o)] = 0xF00 >> width & 0xFF | code
+
+
+@compiled
+def _copy_simple(data: Array, i: int, table: Array, out: Array, o: int) -> int:
+    """Of the next 64 bytes, does the ASCII and the two-byte letters up to anything else.
+
+    Returns how many bytes that was. Masks spare Russian a mispredicted branch for every word.
+    """
+    copy(data, i, out, o, 64)
+    others = ~bytes_between(data, i, 1, 0x7F)
+    if not others:
+        return 64
+    pairs = bytes_between(data, i, 0xC2, 0xDF) & bytes_between(data, i, 0x80, 0xBF) >> uint64(1)
+    others &= ~(pairs | pairs << uint64(1))
+    pairs &= ~others & (others - uint64(1))  # those before the first of the others
+    while pairs:
+        k = count_trailing_zeros(pairs)
+        pairs &= pairs - uint64(1)
+        entry = table[uint64((data[uint64(i + k)] & 0x1F) << 6 | data[uint64(i + k + 1)] & 0x3F)]
+        if entry < 0x80:
+            return int(k)
+        _encode(entry, 2, out, o + k)
+    return int(count_trailing_zeros(others))
 
 
 @compiled
@@ -65,45 +99,41 @@ def _count_lines(text: Array, length: int) -> int:
 
 @compiled
 def clean(data: Array, table: Array, out: Array, unseen: Array, report: Array) -> int:
-    """Copies `data` to `out`, then pads it with newlines. Returns the length without them.
+    """Copies `data` to `out`, which is twice as long, then pads it with newlines.
+    Returns the length without them.
 
     Code points that `table` has no entry for are listed in `unseen`: fill those, and call again.
     """
     i = o = 0
+    fenced = False
     while i < len(data):
-        if i + 64 <= len(data):
-            copy(data, i, out, o, 64)
-            others = ~bytes_between(data, i, 1, 0x7F)
-            if not others:
-                i, o = i + 64, o + 64
+        if i + 64 <= len(data) and not fenced:
+            done = _copy_simple(data, i, table, out, o)
+            i, o = i + done, o + done
+            if done == 64:
                 continue
-            plain = count_trailing_zeros(others)
-            i, o = i + plain, o + plain
-        if data[uint64(i)] < 0x80:
-            if data[i] == 0 and (i == 0 or data[i - 1] != 0):
-                report[NULL_RUNS] += 1
-            out[o] = data[i]
-            i, o = i + 1, o + 1
-        while i < len(data) and data[uint64(i)] >= 0x80:
-            code, width = decode(data, i)
-            entry = table[uint64(code)]
-            if width == 0:
-                report[BAD_BYTES] += 1
-                out[o] = BAD_BYTE
-                i, o = i + 1, o + 1
-            elif entry >= 0x80 or entry == LEAVE:
-                out[uint64(o)], out[uint64(o + 1)] = data[uint64(i)], data[uint64(i + 1)]
-                for k in (2, 3):
-                    if k < width:
-                        out[uint64(o + k)] = data[uint64(i + k)]
-                o += width
-            elif entry == UNSEEN:
-                unseen[report[UNSEEN_COUNT]] = code
-                report[UNSEEN_COUNT] += 1
-            elif entry != DROP:
-                out[o] = entry
-                o += 1
-            i += width
+        code, width = _decode(data, i)
+        entry = table[uint64(code)]
+        if fenced != (entry == FENCED) and entry != DROP:
+            fenced = not fenced
+            out[o], out[o + 1] = FENCE, FLAG
+            o += 1 + fenced
+        if data[i] < 0x80:
+            report[NULL_RUNS] += data[i] == 0 and (i == 0 or data[i - 1] != 0)
+            out[o], o = data[i], o + 1
+        elif width == 0:
+            report[BAD_BYTES] += 1
+            out[o], o = BAD_BYTE, o + 1
+        elif entry >= 0x80 or entry in (FLAGGED, FENCED):
+            out[o], o = FLAG, o + (entry == FLAGGED)
+            _encode(entry if entry >= 0x80 else code, width, out, o)
+            o += width
+        elif entry == UNSEEN:
+            unseen[report[UNSEEN_COUNT]] = code
+            report[UNSEEN_COUNT] += 1
+        elif entry != DROP:
+            out[o], o = entry, o + 1
+        i += max(width, 1)
     for k in range(TEXT_PADDING):
         out[uint64(o + k)] = LF
     report[LINES] = _count_lines(out, o)

@@ -17,6 +17,7 @@ _blank_damaged_tokens = Kernel("utf8", "blank_damaged_tokens")
 class Cleaned(NamedTuple):
     padded: Array  # the text, with BAD_BYTE for each byte that was not UTF-8, then newlines
     length: int
+    input_length: int
     lines: int  # that are not empty
     bad_bytes: int
     null_runs: int  # UTF-16 is full of them, while a log's hole after a crash is just one
@@ -28,7 +29,7 @@ class Cleaned(NamedTuple):
     @property
     def is_garbled(self) -> bool:
         """Binary data or another encoding, not text with some damage."""
-        return 5 * self.flaws > max(self.length, 16)
+        return 5 * self.flaws > max(self.input_length, 16)
 
     def sound_tokens(self) -> Array:
         """The text without the whitespace-separated tokens that hold damage."""
@@ -40,21 +41,21 @@ class Cleaned(NamedTuple):
 
 class Cleaner:
     def __init__(self, entry: Callable[[str], int]) -> None:
-        """`entry` fills `table` for each character beyond ASCII, when it first turns up."""
-        self.table = np.zeros(sys.maxunicode + 1, np.uint32)
+        """`entry` fills the table by code point for each character beyond ASCII, when it first turns up."""
+        self._table = np.zeros(sys.maxunicode + 1, np.uint32)
         self._entry = entry
 
     def __call__(self, data: bytes) -> Cleaned:
-        out = np.empty(len(data) + TEXT_PADDING, np.uint8)
+        out = np.empty(2 * len(data) + TEXT_PADDING, np.uint8)
         unseen = np.empty(len(data) // 2, np.int32)
         while True:
             report = np.zeros(4, np.int64)
-            length = _clean(np.frombuffer(data, np.uint8), self.table, out, unseen, report)
+            length = _clean(np.frombuffer(data, np.uint8), self._table, out, unseen, report)
             *findings, unseen_count = report.tolist()
             if not unseen_count:
-                return Cleaned(out[: length + TEXT_PADDING], length, *findings)
+                return Cleaned(out[: length + TEXT_PADDING], length, len(data), *findings)
             for code in set(unseen[:unseen_count].tolist()):
-                self.table[code] = self._entry(chr(code))
+                self._table[code] = self._entry(chr(code))
 
 
-clean_spaces = Cleaner(lambda character: layout.SPACE if character.isspace() else layout.LEAVE)
+clean_spaces = Cleaner(lambda character: layout.SPACE if character.isspace() else ord(character))

@@ -14,7 +14,7 @@ from streamw2v.kernels import text_layout as layout
 from streamw2v.kernels.layout import TEXT_PADDING, Array
 from streamw2v.kernels.native import Kernel
 from streamw2v.text import rules
-from streamw2v.text.characters import BREAK, LETTER, SEPARATORS, fold, normalize, outline
+from streamw2v.text.characters import BREAK, HAN, LETTER, SEPARATORS, fold, normalize, outline
 from streamw2v.text.cleaning import Cleaned, Cleaner
 from streamw2v.text.tokenizer import Tokenizer
 
@@ -25,7 +25,7 @@ LONGEST_REMEMBERED = 64  # bytes of a piece that has no shape; a longer one will
 _split = Kernel("pieces", "split")
 _fill = Kernel("pieces", "fill")
 _remember = Kernel("pieces", "remember")
-_END = bytes([layout.TEMPLATE_END])
+_END, _FLAG = bytes([layout.TEMPLATE_END]), bytes([layout.FLAG])
 
 
 class FastWords:
@@ -33,7 +33,7 @@ class FastWords:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self._tables = layout.Tables(_by_byte(), clean_characters.table, _timestamp_words())
+        self._tables = layout.Tables(_by_byte(), _timestamp_words())
         self._lock = threading.Lock()
         self._start_memo()
 
@@ -56,7 +56,9 @@ class FastWords:
 
     def _template(self, key: bytes) -> bytes:
         if not _is_shape(key):
-            tokens = self._tokenizer.split_by_rules(key.decode(errors="replace"))
+            tokens = self._tokenizer.split_by_rules(
+                key.replace(_FLAG, b"").decode(errors="replace")
+            )
             return " ".join([*tokens, ""]).encode() + _END
         template = b""
         for start, end, name in rules.spans(key.decode()):
@@ -103,13 +105,15 @@ def _character_entry(character: str) -> int:
     if len(normal) == 1 and normal.isascii():
         return ord(normal)
     if outline(normal) == BREAK:
-        return ord(BREAK)
+        return layout.FENCE
+    if outline(normal) == HAN:
+        return layout.FENCED
     folded = fold(normal)
     same_width = len(folded) == 1 and len(folded.encode()) == len(character.encode())
     # Jamo are the only letters that merge with the letter before them.
     if outline(normal) == LETTER and same_width and not _is_jamo(normal):
         return ord(folded)
-    return layout.LEAVE
+    return layout.FLAGGED
 
 
 def _is_jamo(character: str) -> bool:
@@ -119,6 +123,7 @@ def _is_jamo(character: str) -> bool:
 
 def _by_byte() -> Array:
     table = np.full(256, layout.SPECIAL, np.uint8)
+    table[0x80 : layout.FLAG] = range(0x80, layout.FLAG)  # letters, already folded
     table[list(SEPARATORS.encode())] = layout.SPACE
     for character in map(chr, range(0x80)):
         if character.isalpha() or character in "\r\n":
