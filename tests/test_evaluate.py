@@ -54,6 +54,7 @@ def test_no_coverage_gives_no_score(tmp_path):
     "text",
     [
         PAIRS,
+        PAIRS.replace("\t", "，").replace("7", "７"),
         "\ufeff" + PAIRS.replace("\n", "\r\n"),
         PAIRS.replace("\n", "\r").replace("\t", "   "),
         "# a comment\n\nWord 1,Word 2,Human (mean)\n" + PAIRS.replace("\t", ", ") + ",,\n",
@@ -92,13 +93,14 @@ def test_words_may_be_numbers_or_phrases(tmp_path):
     ("text", "message"),
     [
         ("", "holds no questions"),
+        ("tiger\t\t7\n", "holds no questions"),
         (PAIRS + "a\tb\tn/a\n", ":4 is not two words and a score"),
         (PAIRS + "a\t\t3\n", ":4 is not two words"),
         (PAIRS.replace("\t", ",") + "a,b,7,5\n", ":4 is not two words"),
         (ANALOGIES + "a b c\n", ":5 is not four words"),
         (PAIRS + "a" * 200_000, ":4 is too long"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_line_is_named(tmp_path, text, message):
     with pytest.raises(Streamw2vError, match=message):

@@ -43,6 +43,14 @@ def test_a_view_of_rows_in_training_gives_fresh_answers():
     assert "later" not in vectors and len(vectors) == 3
 
 
+def test_a_row_whose_norm_is_zero_is_never_returned():
+    matrix, ones = random_rows(1000), np.ones(1000, np.int64)
+    norms = search.lengths(matrix) * (np.arange(1000) % 4 > 0)
+    vectors = Vectors(numbered_words(1000), matrix, norms, ones, ones, Settings(dim=16))
+    found = vectors.most_similar(matrix[0], topn=5)
+    assert len(found) == 5 and all(word in vectors for word, _ in found)
+
+
 def test_scanning_and_indexing_find_the_same_rows():
     words = ["ab", "a", "b", "中国", "x\u2028y", "é"]
     index = WordIndex(PackedWords(packed(words)))

@@ -4,6 +4,7 @@ import csv
 import logging
 import os
 import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -54,6 +55,7 @@ def read_questions(
     for number, line in enumerate(read_lines(path, encoding), 1):
         if len(line) > MAX_LINE:
             raise Streamw2vError(f"{path}:{number} is too long for a question; check the file.")
+        line = unicodedata.normalize("NFKC", line)  # full-width digits and commas
         if heading := SECTION.fullmatch(line):
             section = heading[1]
         elif line.strip().strip('",;\t ') and not line.startswith("#"):
@@ -66,10 +68,9 @@ def read_questions(
         for line in list(lines.values())[:SAMPLE_LINES]
         if (columns := _columns(_fields(line, separator), in_section=bool(section)))
     )
+    no_questions = f"{path} holds no questions; a line should be four words, or two and a score."
     if not votes:
-        raise Streamw2vError(
-            f"{path} holds no questions; a line should be four words, or two words and a score."
-        )
+        raise Streamw2vError(no_questions)
     separator, columns = max(votes, key=lambda vote: (votes[vote], -len(vote[1])))
     wanted = "four words" if len(columns) == 4 else "two words and a score"
     analogies: list[Analogy] = []
@@ -89,6 +90,8 @@ def read_questions(
             raise Streamw2vError(f"{path}:{number} is not {wanted}; mend or remove that line.")
         else:
             log.info("%s:%d is taken as a heading.", path, number)
+    if not analogies and not pairs:
+        raise Streamw2vError(no_questions)
     if pairs and width > 3:
         log.info("%s: the scores are taken from column %d.", path, columns[2] + 1)
     return analogies, pairs
@@ -111,7 +114,7 @@ def _columns(fields: list[str], in_section: bool) -> tuple[int, ...] | None:
     if len(fields) == 4 and (in_section or len(words) == 4):
         return 0, 1, 2, 3
     if len(fields) == 3 and 2 in numbers:  # item ids are numbers too
-        return 0, 1, 2
+        return (0, 1, 2) if all(fields) else None
     if len(words) >= 2 and numbers:
         return words[0], words[1], next((n for n in numbers if n > words[1]), numbers[-1])
     return None

@@ -29,8 +29,7 @@ def nearest(
     query = unit(query.astype(np.float32))
     scores = matrix @ query if matrix.nbytes > THREADED_BYTES else np.vecdot(matrix, query)
     with np.errstate(divide="ignore", invalid="ignore"):
-        scores /= norms
-    scores[~np.isfinite(scores)] = -np.inf  # a norm of 0 marks a word with no vector
+        scores /= norms  # not finite for a word with no vector, whose norm is 0
     scores[list(without)] = -np.inf
     rows = _highest(scores, count)
     # Under a trainer the norms may lag behind the rows, so the answer's cosines are taken anew.
@@ -49,8 +48,11 @@ def score_blocks(queries: np.ndarray, matrix: np.ndarray) -> Iterator[tuple[slic
 
 
 def _highest(scores: np.ndarray, count: int) -> np.ndarray:
+    """The rows of the best finite scores."""
     # The count-th best of a sample is a floor that few rows pass, so few need sorting.
     sample = scores[::SAMPLE_STEP]
+    sample = sample[np.isfinite(sample)]
     floor = np.partition(sample, -count)[-count] if 0 < count <= len(sample) else -np.inf
-    rows = np.flatnonzero(scores >= max(floor, np.finfo(np.float32).min))
+    rows = np.flatnonzero(scores >= floor)
+    rows = rows[np.isfinite(scores[rows])]
     return rows[np.argsort(-scores[rows], kind="stable")[:count]]
