@@ -26,6 +26,7 @@ FORMS = [
     "#.##.###.#", "[####]", "hh:hh:hh:hh:hh:hh", "hhhh::hhhh", "hhhhhh", "hhhhhhhhh", "hhhh-hhhh",
     "hhhhhhhh-hhhh-hhhh-hhhh-hhhhhhhhhhhh", "xxxxxxxx", "x" * 22, "x" * 40, "x/" * 140,
     "Jun # ##:##:##", "Sun, ## Dec #### ##:##", "##:##:##,### PM -#### UTC", "pid=###",
+    "x-##-#-#-###.xx.com", "x_#_##",
 ]  # fmt: skip
 GAPS = [*"    ::--..,,//_=\t\n\r\u00a0\u3000\u2028\x85\x0b", ", ", "  ", "", "", "", ""]
 FILLINGS = {"#": string.digits, "h": string.hexdigits, "x": string.ascii_letters + string.digits}

@@ -41,7 +41,7 @@ class Cleaned(NamedTuple):
 
 class Cleaner:
     def __init__(self, entry: Callable[[str], int]) -> None:
-        """`entry` fills the table by code point for each character beyond ASCII, when it first turns up."""
+        """`entry` fills the table by code point, as characters beyond ASCII turn up."""
         self._table = np.zeros(sys.maxunicode + 1, np.uint32)
         self._entry = entry
 

@@ -62,8 +62,9 @@ class TokenReader:
 
     def read(self, block: Block) -> TokenText:
         """Raises if the input is unusable from its start."""
-        result = self._read_fields(block) if self._fields else self._read_text(block)
-        self._screening.judge(block, 0 if result.doubtful else result.used, result.faults)
+        with self._screening.turn(block):
+            result = self._read_fields(block) if self._fields else self._read_text(block)
+            self._screening.judge(block, 0 if result.doubtful else result.used, result.faults)
         return TokenText(result.tokens, result.used, block.skipped + len(result.faults))
 
     def finish(self) -> None:

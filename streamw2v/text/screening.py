@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -59,10 +60,16 @@ class Screening:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._lock = threading.Lock()
+        self._turn = threading.Lock()
         self._trials: dict[str, _Trial] = {}
         self._said: Counter[str] = Counter()
         self._said_at: dict[str, float] = {}
         self._skipped = 0
+
+    def turn(self, block: Block) -> AbstractContextManager[object]:
+        """Until an origin has passed, its blocks wait for each other, to be judged in order."""
+        trial = self._trials.get(block.origin)
+        return nullcontext() if trial and trial.passed else self._turn
 
     def judge(self, block: Block, used: int, faults: list[Fault]) -> None:
         """Takes note of a block, and raises if nearly all of its origin so far is unusable."""
