@@ -1,5 +1,6 @@
 """The Kafka source against a real broker."""
 
+import json
 import logging
 import os
 import re
@@ -7,7 +8,9 @@ import socket
 import time
 from datetime import UTC, datetime
 
+import msgpack
 import pytest
+from crashing import Trainer, crash_repeatedly, totals, true_totals, zipf_lines
 from kafka import TopicPartition
 from kafka_broker import PASSWORD, USER, Broker, free_ports, missing_tools
 
@@ -209,7 +212,7 @@ def test_a_deleted_topic_is_reported_and_not_made_again(broker, topic, caplog, m
         assert topic not in admin.list_topics()
 
 
-def test_a_batch_that_cannot_be_parsed_is_skipped(broker, topic, caplog):
+def test_a_header_that_is_not_utf8_does_no_harm(broker, topic):
     class NotUtf8(str):
         def encode(self, *_):
             return b"\xff" * len(self)
@@ -219,9 +222,7 @@ def test_a_batch_that_cannot_be_parsed_is_skipped(broker, topic, caplog):
     producer.send(topic, b"poison", partition=0, headers=[(NotUtf8("key"), b"")]).get(30)
     producer.close()
     broker.send(topic, ["after"])
-    with Run(broker.address, topic, until_end=True) as run:
-        assert (run.until(), run.skipped) == (["before", "after"], 1)
-    assert "offset 1 of" in caplog.text
+    assert read_to_end(broker.address, topic) == ["after", "before", "poison"]
 
 
 def test_values_are_transcoded(broker, topic):
@@ -304,3 +305,52 @@ def test_a_failed_login_names_its_cause(broker, login, monkeypatch, change, caus
     with pytest.raises(Streamw2vError, match=cause) as raised:
         Run(broker.secure_address, "any", config_file=login(**change))
     assert "wrong-secret" not in str(raised.value)
+
+
+def test_kills_and_a_broker_restart_change_no_count(broker, topic, tmp_path):
+    lines = zipf_lines(20_000)
+    crash_repeatedly(broker, topic, tmp_path / "model", lines, kills=4)
+    assert totals(tmp_path / "model") == true_totals(lines)
+
+
+def test_a_wrong_field_loses_nothing(broker, topic, cli, tmp_path):
+    lines = zipf_lines(300)
+    broker.send(
+        topic, [json.dumps({"message": line}) for line in lines] + ["{broken", None], (0, 1)
+    )
+    train = ["train", "--kafka", broker.address, "--topic", topic, "--format", "jsonl"]
+    assert "nope" in cli(*train, "--field", "nope", "--group", topic, status=1).stderr
+    with broker.admin() as admin:
+        assert not any(at.offset for at in admin.list_group_offsets(topic)[topic].values())
+    cli(*train, "--field", "message", "--until-end")
+    assert totals(tmp_path / "streamw2v-model") == true_totals(lines)
+    assert json.loads(cli("info", "--json").stdout)["records_skipped"] == 2
+
+
+def test_from_latest_survives_a_kill_and_sigterm_saves(broker, topic, tmp_path):
+    model, lines = tmp_path / "model", zipf_lines(200)
+    train = ["--kafka", broker.address, "--topic", topic, "--from", "latest", "--format", "msgpack"]
+    broker.send(topic, [msgpack.packb("old")])
+    with Trainer(model, *train, every="1h") as trainer:
+        trainer.wait_until(trainer.has_saved)
+    broker.send(topic, map(msgpack.packb, lines))
+    with Trainer(model, *train, "--group", topic, "--metrics-json", every="1h") as trainer:
+        trainer.wait_until(lambda: '"records_read": 200' in trainer.log)
+        trainer.process.terminate()
+        assert trainer.process.wait(60) == 0
+    assert totals(model) == true_totals(lines)
+    with broker.admin() as admin:
+        assert sum(at.offset for at in admin.list_group_offsets(topic)[topic].values()) == 201
+
+
+def test_no_secret_reaches_the_model_or_a_message(broker, topic, cli, login, tmp_path):
+    broker.send(topic, zipf_lines(100))
+    source = ["--kafka", broker.secure_address, "--topic", topic, "--until-end"]
+    config = login(sasl_password=None)
+    environment = os.environ | {"STREAMW2V_KAFKA_SASL_PASSWORD": PASSWORD}
+    runs = [cli("train", *source, "--kafka-config", config, env=environment), cli("info", "--json")]
+    assert json.loads(runs[1].stdout)["records_read"] == 100
+    assert not any(PASSWORD in run.stdout + run.stderr for run in runs)
+    saved = [path.read_bytes() for path in tmp_path.glob("streamw2v-model/*/*")]
+    assert saved
+    assert not any(PASSWORD.encode() in data for data in saved)

@@ -7,6 +7,7 @@ of the data. Records are fetched only as blocks are asked for, so a slow trainer
 import logging
 import re
 import time
+from bisect import bisect_left
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from kafka import TopicPartition, errors
 
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.sources.base import SILENCE, Block, Positions, Source
+from streamw2v.sources.kafka_batches import deliver_batches, values_of
 from streamw2v.sources.kafka_cluster import (
     EARLIEST,
     LATEST,
@@ -58,9 +60,8 @@ class KafkaSource(Source):
         self._offsets = Offsets({}, self.topics)
         self._goals: dict[TopicPartition, int] = {}  # with until_end: ends not yet reached
         self._goal_total = 0
-        self._record_bytes = 1000.0  # the latest mean
+        self._batch_bytes = 16384.0  # the latest mean
         self._missing: set[str] = set()
-        self._unreadable: set[tuple[TopicPartition, int]] = set()
         self._consumer: Any = None
         self._watcher: Watcher | None = None
         self._committer: Committer | None = None
@@ -91,10 +92,7 @@ class KafkaSource(Source):
                     self._follow(survey)
                     self._pass_markers()
                     seen = survey
-                polled = self._poll(survey, max(1, int(size / self._record_bytes)))
-            except errors.CorruptRecordError:
-                yield self._skip_unreadable()
-                continue
+                polled = self._poll(survey, max(1, int(size / self._batch_bytes)))
             except TRANSIENT:  # the watcher reports an outage
                 polled = {}
                 time.sleep(SILENCE)
@@ -219,10 +217,13 @@ class KafkaSource(Source):
         self._consumer, self._metadata = self._cluster.consumer(
             self.topics,
             fetch_max_bytes=FETCH_BYTES,
+            # Enough work to cover the wait of a fetch from idle partitions.
+            max_partition_fetch_bytes=FETCH_BYTES // 2,
             # The broker gathers a trickle into one answer.
             fetch_min_bytes=1 << 16,
             fetch_max_wait_ms=int(SILENCE * 1000),
         )
+        deliver_batches(self._consumer)
         self._consumer.assign(partitions)
         for partition in partitions:
             self._consumer.seek(partition, self._offsets.next[partition])
@@ -260,42 +261,30 @@ class KafkaSource(Source):
             if self._consumer:
                 self._consumer.pause(partition)
 
-    def _skip_unreadable(self) -> Block:
-        """Steps over one offset of a batch that kafka-python cannot parse."""
-        partition = self._consumer._fetcher._next_partition_records.topic_partition  # in no error
-        offset = self._offsets.next[partition]
-        if (partition, offset - 1) not in self._unreadable:
-            log.warning("Skipping a damaged batch at offset %d of %s.", offset, label(partition))
-        self._unreadable = {(partition, offset)}
-        self._offsets.move(partition, offset + 1)
-        self._drop_consumer()
-        self._drop_reached_goals()
-        return Block([], label(partition), offset, self._offsets.changes(), skipped=1)
-
-    def _blocks_of(self, partition: TopicPartition, records: Any, size: int) -> Iterator[Block]:
-        goal = self._goals[partition] if self.until_end else records[-1].offset + 1
-        overshot = records[-1].offset >= goal
-        if overshot:
-            records = [record for record in records if record.offset < goal]
-        if records:
-            self._record_bytes = 2 + sum(r.serialized_value_size for r in records) / len(records)
-        step = max(1, int(2 * size / self._record_bytes))  # these may be larger than the last
-        for first in range(0, len(records), step):
-            part = records[first : first + step]
-            kept = [record for record in part if record.value is not None]  # not tombstones
-            values = [record.value for record in kept]
+    def _blocks_of(self, partition: TopicPartition, polled: Any, size: int) -> Iterator[Block]:
+        offsets: list[int] = []
+        values: list[bytes | None] = []
+        weight = 1
+        for batch in map(values_of, polled):
+            offsets += batch.offsets
+            values += batch.values
+            weight += batch.size
+        self._batch_bytes = weight / len(polled)
+        # The first batch may begin before the next offset, and the last may pass the goal.
+        end = polled[-1].offset + 1
+        end = min(end, self._goals[partition]) if self.until_end else end
+        first, last = bisect_left(offsets, self._offsets.next[partition]), bisect_left(offsets, end)
+        step = max(1, 2 * size * len(values) // weight)
+        for start in range(first, last, step):
+            stop = min(start + step, last)
+            kept = [value for value in values[start:stop] if value is not None]
             if self.encoding != "utf-8":
-                values = [record_as_utf8(value, self.encoding) for value in values]
-            self._offsets.move(partition, part[-1].offset + 1)
-            yield Block(
-                values,
-                label(partition),
-                (kept or part)[0].offset,
-                self._offsets.changes(),
-                skipped=len(part) - len(kept),
-            )
-        if overshot:
-            self._offsets.move(partition, goal)
+                kept = [record_as_utf8(value, self.encoding) for value in kept]
+            self._offsets.move(partition, offsets[stop] if stop < last else end)
+            changes, tombstones = self._offsets.changes(), stop - start - len(kept)
+            yield Block(kept, label(partition), offsets[start], changes, skipped=tombstones)
+        if first >= last:
+            self._offsets.move(partition, end)
 
 
 def _checked_address(address: str) -> str:

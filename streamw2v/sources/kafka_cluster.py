@@ -15,6 +15,7 @@ from streamw2v.errors import Streamw2vError
 
 EARLIEST, LATEST = -2, -1  # what the protocol takes in place of a time
 PATIENCE = 6.0  # seconds for a connection or a question
+MOST_MISSES = 5  # questions in a row that fail before the bootstrap address is tried again
 TRANSIENT = (errors.RetriableError, errors.UnknownBrokerIdError)  # the second: no leader just now
 
 
@@ -51,6 +52,7 @@ class Cluster:
             reconnect_backoff_max_ms=1000,
         )
         self._admin: Any = None
+        self._misses = 0
         self._lock = threading.Lock()
         self._failure = FirstFailure()
         logging.getLogger("kafka.net").addHandler(self._failure)
@@ -92,6 +94,8 @@ class Cluster:
         cause = (isinstance(error, TRANSIENT) and self._failure.cause) or str(error)
         if isinstance(error, errors.AuthorizationError):
             problem = f"denies access ({error}); give this user Describe and Read on the topics"
+        elif isinstance(error, errors.CorruptRecordError):
+            problem = f"sent a damaged batch ({error}); try again, or repair the broker's log"
         elif "SaslAuthenticationFailed" in cause:
             problem = "refused the user name or password; check sasl.username and sasl.password"
         elif "SaslMechanism" in cause:
@@ -126,11 +130,12 @@ class Cluster:
                 with _cut_off(admin.close):
                     answer = getattr(admin, method)(*arguments)
             except errors.KafkaError as error:
-                if not isinstance(error, errors.BrokerResponseError):
+                self._misses += not isinstance(error, errors.BrokerResponseError)
+                if self._misses >= MOST_MISSES or isinstance(error, errors.KafkaTimeoutError):
                     self._admin = None  # the brokers may come back at other addresses
                     admin.close()
                 raise
-        self._failure.cause = ""
+        self._failure.cause, self._misses = "", 0
         return answer
 
     def _connect(self, kind: Any, topics: Sequence[str] = (), **options: Any) -> tuple[Any, Any]:
