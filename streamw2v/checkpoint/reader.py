@@ -83,6 +83,8 @@ class ModelDirectory:
         return Checkpoint(version, manifest["saved_at"], manifest, arrays)
 
     def _why_empty(self) -> str:
+        if self.path.is_file():
+            return f"{self.path} is a file, and this command needs a model directory as --model."
         if (self.path / layout.LOCK).exists():
             return f"{self.path} has no checkpoint yet; wait for the trainer to save one."
         if (self.path / layout.MANIFEST).exists():

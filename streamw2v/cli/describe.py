@@ -73,10 +73,9 @@ def info(args: argparse.Namespace) -> None:
         **manifest["progress"],
         "drift": manifest["drift"],
         "settings": manifest["settings"],
-        "positions": manifest["positions"],
     }
     if args.json:
-        print_json(report)
+        print_json(report | {"positions": manifest["positions"]})
     else:
         print_lines(_outline(report))
     if not len(vectors):

@@ -36,8 +36,8 @@ def unknown_word(vectors: "Vectors", word: str) -> str:
     if not terms:
         return f"{shown} holds nothing that the model reads as a word; see `streamw2v vocab`."
     if len(terms) > 1:
-        parts = _quoted(" ".join(terms))
-        return f"{shown} is not one word to the model, which reads {parts}; give them separately."
+        parts = ", ".join([*map(_quoted, terms[:4]), *["..."] * (len(terms) > 4)])
+        return f"The model reads {shown} as {len(terms)} words ({parts}); give them separately."
     if vectors.index.get(terms[0], len(vectors.matrix)) < len(vectors.matrix):
         return f"{shown} has no vector, as no other word has stood beside it; train on more text."
     if terms[0] != word:

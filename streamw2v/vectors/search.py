@@ -55,4 +55,5 @@ def _highest(scores: np.ndarray, count: int) -> np.ndarray:
     floor = np.partition(sample, -count)[-count] if 0 < count <= len(sample) else -np.inf
     rows = np.flatnonzero(scores >= floor)
     rows = rows[np.isfinite(scores[rows])]
-    return rows[np.argsort(-scores[rows], kind="stable")[:count]]
+    best: np.ndarray = rows[np.argsort(-scores[rows], kind="stable")[:count]]
+    return best
