@@ -10,6 +10,10 @@ import numpy as np
 from conftest import topic_lines
 from live_support import save, serve, service, wait_for
 
+from streamw2v.live import browse
+from streamw2v.settings import Settings
+from streamw2v.vectors.table import Vectors
+
 
 def stamped(version):
     """Rows change owner at each version, and every vector tells its word and its version."""
@@ -74,6 +78,24 @@ def test_a_new_word_is_answered_from_an_open_pipe_even_while_saving_fails(tmp_pa
 def failure(client):
     answer = client.get("/healthz")
     return answer.status_code == 503 and answer.json()["detail"]
+
+
+def test_browsing_survives_words_gaining_vectors_under_it():
+    size, done = 100_000, threading.Event()
+    norms, order = np.ones(size, np.float32), np.arange(size)
+    vectors = Vectors(["w"] * size, np.ones((size, 1)), norms, order, order, Settings(dim=1))
+
+    def flicker():
+        while not done.is_set():
+            np.subtract(1, norms[::2], out=norms[::2])
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(flicker)
+        try:
+            for _ in range(200):
+                assert browse.newest(vectors, 1) == [{"word": "w", "count": size - 1}]
+        finally:
+            done.set()
 
 
 def test_the_example_finds_documents_that_it_missed_before():

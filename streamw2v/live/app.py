@@ -1,7 +1,7 @@
 """The HTTP routes. One application serves a running trainer or a model directory.
 
-Routes that read vectors are not `async`, so they run in a pool of threads: one that waits for the
-trainer, or scans a million words, must not hold up the health check.
+Routes that make one pass over the vectors are `async`, and so run on the server's own thread:
+handing each to a pool would cost two more waits for the GIL that training shares.
 """
 
 from collections.abc import Callable
@@ -62,19 +62,19 @@ def application(reading: Reading, status: Reporting, movers: Movers, access: Acc
 
 def _add_search(routes: APIRouter, reading: Reading) -> None:
     @routes.get("/v1/similar", response_model=list[schema.Scored])
-    def similar(word: Words, top: Top = 10) -> Response:
+    async def similar(word: Words, top: Top = 10) -> Response:
         """The nearest words by cosine. Repeat `word` for the neighbours of a mean."""
         return _answer(
             reading, lambda vectors: _scored(vectors.most_similar(word, topn=top)), *word
         )
 
     @routes.get("/v1/vector", response_model=schema.WordVector)
-    def vector(word: Text) -> Response:
+    async def vector(word: Text) -> Response:
         """A word as the model stores it, with its count and its vector."""
         return _answer(reading, lambda vectors: browse.word_vector(vectors, word), word)
 
     @routes.get("/v1/analogy", response_model=list[schema.Scored])
-    def analogy(a: Text, b: Text, c: Text, top: Top = 10) -> Response:
+    async def analogy(a: Text, b: Text, c: Text, top: Top = 10) -> Response:
         """`a` is to `b` as `c` is to what?"""
         return _answer(reading, lambda vectors: _scored(vectors.analogy(a, b, c, top)), a, b, c)
 

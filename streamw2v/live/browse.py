@@ -15,7 +15,7 @@ def word_vector(vectors: Vectors, word: str) -> WordVector:
 
 def completions(vectors: Vectors, prefix: str, top: int) -> list[Counted]:
     if not prefix:
-        return _highest(vectors, np.flatnonzero(vectors.norms), vectors.counts, top)
+        return _highest(vectors, _with_vectors(vectors), vectors.counts, top)
     starts = prefix.replace(" ", "_")
     if vectors.settings.tokenizer == "words":
         starts = starts.lower()
@@ -25,7 +25,7 @@ def completions(vectors: Vectors, prefix: str, top: int) -> list[Counted]:
 
 
 def newest(vectors: Vectors, top: int) -> list[Counted]:
-    return _highest(vectors, np.flatnonzero(vectors.norms), vectors.admitted_at, top)
+    return _highest(vectors, _with_vectors(vectors), vectors.admitted_at, top)
 
 
 def neighbourhood(vectors: Vectors, word: str, top: int) -> list[Point]:
@@ -41,6 +41,11 @@ def neighbourhood(vectors: Vectors, word: str, top: int) -> list[Point]:
         {"word": name, "score": score, "x": x, "y": y}
         for (name, score), (x, y) in zip(scored, places.tolist(), strict=True)
     ]
+
+
+def _with_vectors(vectors: Vectors) -> NDArray[np.intp]:
+    # `> 0` makes a copy: flatnonzero raises if a trainer changes its input meanwhile.
+    return np.flatnonzero(vectors.norms > 0)
 
 
 def _highest(
