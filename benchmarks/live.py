@@ -234,7 +234,7 @@ class Benchmark:
             while waiting or not sent_all.is_set():
                 if waiting and asker.similar(waiting[0][0])[0] == 200:
                     delays.append(time.perf_counter() - waiting.popleft()[1])
-                elif waiting and time.perf_counter() - waiting[0][1] > 30:
+                elif waiting and time.perf_counter() - waiting[0][1] > 10:
                     raise TimeoutError("a new word was never learned")
                 else:
                     time.sleep(2 * TICK)
@@ -246,14 +246,18 @@ class Benchmark:
                     send(list(itertools.islice(text, lines_a_tick)))
                 if tick % TICKS_A_PROBE == 0:
                     word = "".join(rng.choices(string.ascii_lowercase, k=12))
+                    send([self.sentence(word) for _ in range(Settings().min_count - 1)])
+                elif tick % TICKS_A_PROBE == TICKS_A_PROBE - 1:
                     waiting.append((word, time.perf_counter()))
-                    send([self.sentence(word) for _ in range(Settings().min_count)])
+                    send([self.sentence(word)])
             sent_all.set()
             watching.result()
 
     def sentence(self, word):
-        context = rng.choices(self.words[:5000], k=10)
-        return " ".join([*context[:5], word, *context[5:]]).encode()
+        """Ten words of real text, with the new one among them."""
+        while len(context := rng.choice(self.lines).split()[:10]) < 10:
+            pass
+        return b" ".join([*context[:5], word.encode(), *context[5:]])
 
 
 def main():

@@ -22,7 +22,9 @@ def serve(args: argparse.Namespace) -> None:
         from streamw2v.live.saved import SavedModel
 
         model = SavedModel(ModelDirectory(args.model))
-        with serve_in_background(args.listen, args, model.reading, model.status, model.movers):
+        with serve_in_background(
+            args.listen, args, model.reading, model.status, model.movers, search_threads=None
+        ):
             model.follow_forever()
 
 

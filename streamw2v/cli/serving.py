@@ -35,12 +35,13 @@ def serve_in_background(
     reading: Callable[[], AbstractContextManager[Vectors]],
     status: Callable[[], Status],
     movers: Callable[[], list[tuple[str, float]]],
+    search_threads: int | None = 1,
 ) -> AbstractContextManager[str]:
     """Serves while the block runs, and gives the URL. A bad address fails on entry."""
     access = Access(_token(args), public=args.no_auth)
     from streamw2v.live.server import serving
 
-    return serving(listen, reading, status, movers, access)
+    return serving(listen, reading, status, movers, access, search_threads)
 
 
 def _token(args: argparse.Namespace) -> str | None:

@@ -16,13 +16,19 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def serving(
-    listen: str, reading: Reading, status: Reporting, movers: Movers, access: Access
+    listen: str,
+    reading: Reading,
+    status: Reporting,
+    movers: Movers,
+    access: Access,
+    search_threads: int | None = 1,
 ) -> Iterator[str]:
     """Serves while the block runs, and gives the URL.
 
     `reading()` gives the vectors, and no row may change its owner until it is left.
+    A search takes one thread, so as to leave the cores to training; None lets BLAS use them all.
     """
-    with listening_socket(listen, access) as listener:
+    with listening_socket(listen, access) as listener, threadpool_limits(search_threads, "blas"):
         config = uvicorn.Config(
             application(reading, status, movers, access),
             http="httptools",
@@ -39,12 +45,10 @@ def serving(
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
         url = url_of(listener)
-        # A search is bound by memory, so more BLAS threads only take cores from training.
-        with threadpool_limits(1, user_api="blas"):
-            thread.start()
-            log.info("Serving on %s", url)
-            try:
-                yield url
-            finally:
-                server.should_exit = True
-                thread.join()
+        thread.start()
+        log.info("Serving on %s", url)
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
