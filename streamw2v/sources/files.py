@@ -3,6 +3,7 @@
 import logging
 import os
 import stat
+import sys
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -55,7 +56,8 @@ class FileSource(Source):
         for path in self.paths:
             status = _inspect(path)
             if (status.st_dev, status.st_ino) in seen:
-                log.info("Skipped %s: it is named twice.", path)
+                if self.remember:  # or each epoch would say it
+                    log.info("Skipped %s: it is named twice.", path)
                 continue
             seen.add((status.st_dev, status.st_ino))
             self._inputs.append(Input(path, status.st_size if _is_file(status) else None))
@@ -174,6 +176,8 @@ def _is_file(status: os.stat_result) -> bool:
 
 
 def _inspect(path: str) -> os.stat_result:
+    if path == "-" and sys.__stdin__ is None:  # descriptor 0 may by now be some other file
+        raise Streamw2vError("Stdin is closed; pipe some text in, or name a file.")
     try:
         status = os.fstat(0) if path == "-" else Path(path).stat()
         if stat.S_ISDIR(status.st_mode):

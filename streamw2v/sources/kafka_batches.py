@@ -67,15 +67,9 @@ class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
 
 
 def _values(data: bytes, at: int, count: int) -> list[bytes | None]:
-    """Lengths of one or two bytes are decoded in place, because calls would double the cost."""
     values: list[bytes | None] = []
     for _ in range(count):
-        if (low := data[at]) < 128:
-            length, at = low >> 1, at + 1
-        elif (high := data[at + 1]) < 128:
-            length, at = (low - 128 + 128 * high) >> 1, at + 2
-        else:
-            length, at = decode_varint(data, at)
+        length, at = decode_varint(data, at)
         end, at = at + length, at + 1
         while data[at] > 127:  # the time
             at += 1
@@ -87,13 +81,8 @@ def _values(data: bytes, at: int, count: int) -> list[bytes | None]:
         else:
             length, at = decode_varint(data, at + 1)
             at += length
-        if (low := data[at]) < 128:
-            length, at = low >> 1, at + 1
-        elif (high := data[at + 1]) < 128:
-            length, at = (low - 128 + 128 * high) >> 1, at + 2
-        else:
-            length, at = decode_varint(data, at)
-        values.append(None if low == 1 else data[at : at + length])
+        length, at = decode_varint(data, at)
+        values.append(None if length < 0 else data[at : at + length])
         at = end
     return values
 
