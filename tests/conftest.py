@@ -30,3 +30,9 @@ def cli(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def brief_youth(monkeypatch):
+    """Spares the tests of a module most of the replay that a young model gets."""
+    monkeypatch.setattr("streamw2v.training.model.YOUNG_TOKENS", 1_000_000)

@@ -5,26 +5,24 @@ from math import sqrt
 from numpy import float32, uint64
 
 from streamw2v.kernels.compiler import compiled, reduction
-from streamw2v.kernels.layout import END, LINE_FLOATS, Array, Averages, Matrices, Schedule
+from streamw2v.kernels.layout import END, LINE_FLOATS, Array, Averages, Schedule
 from streamw2v.kernels.simd import prefetch
 
 LOOKAHEAD = 4
 
 
 @reduction
-def _blend(
-    average: Array, inputs: Array, outputs: Array, share: float32, output_share: float32
-) -> float32:
+def _blend(average: Array, row: Array, share: float32) -> float32:
     squares = float32(0)
     for d in range(len(average)):
-        average[d] += share * (inputs[d] + output_share * outputs[d] - average[d])
+        average[d] += share * (row[d] - average[d])
         squares += average[d] * average[d]
     return float32(sqrt(squares))
 
 
 @compiled
 def settle(
-    weights: Matrices, averages: Averages, schedule: Schedule, now: int,
+    inputs: Array, averages: Averages, schedule: Schedule, now: int,
     rows: Array, tally: Array, touched: Array, shares: Array,
 ) -> int:  # fmt: skip
     """`rows` is the batch, ending with END. `tally` is all zeros, before and after."""
@@ -54,17 +52,13 @@ def settle(
         touched[uint64(due)], shares[uint64(due)] = at, min(share, 1.0)
         due += share >= schedule.least_share
 
-    stride = weights.inputs.shape[1]
+    stride = inputs.shape[1]
     for i in range(due):
         ahead = touched[min(i + LOOKAHEAD, due - 1)] * stride
         for line in range(ahead, ahead + stride, LINE_FLOATS):
             prefetch(averages.vectors, line)
-            prefetch(weights.inputs, line)
-            prefetch(weights.outputs, line)
+            prefetch(inputs, line)
         at = uint64(touched[i])
         averages.history[at, 1], averages.history[at, 2] = averages.history[at, 0], now
-        averages.norms[at] = _blend(
-            averages.vectors[at], weights.inputs[at], weights.outputs[at],
-            shares[i], float32(schedule.output_share),
-        )  # fmt: skip
+        averages.norms[at] = _blend(averages.vectors[at], inputs[at], shares[i])
     return due

@@ -18,6 +18,7 @@ TEXT_PADDING = 80  # bytes that kernels may read past the end of text
 PAIRS_PER_BUCKET = 8
 LONGEST_PHRASE_BYTES = 256
 LINE_FLOATS = 16  # rows start on cache lines
+SLOTS = 8  # targets in one step, at most
 MOST_INPUTS = 16  # context words in one step; more would overshoot on the rows they share
 NOISE_SPACING = 11  # centre words between two uses of one noise word
 NOISE_LOOKAHEAD = 4  # centre words by which prefetching runs ahead
@@ -89,7 +90,6 @@ class Schedule(NamedTuple):
     recency: float  # an average spans about 1 / recency of the word's visits...
     horizon: float  # ...but no more than so many tokens of the stream
     least_share: float  # a smaller update of an average is put off
-    output_share: float  # how much of the output row is added to the input row
 
 
 class Batch(NamedTuple):

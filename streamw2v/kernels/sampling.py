@@ -3,8 +3,8 @@
 from numpy import float32, int64, uint32, uint64
 
 from streamw2v.kernels.compiler import compiled
-from streamw2v.kernels.layout import END, Array, Batch
-from streamw2v.kernels.simd import mix
+from streamw2v.kernels.layout import END, GONE, Array, Batch
+from streamw2v.kernels.simd import choose, mix
 
 LOW_HALF = uint64(0xFFFFFFFF)
 
@@ -26,10 +26,10 @@ def subsample(
     for i in range(len(ids)):
         token = ids[i]
         row = row_of[uint64(max(token, 0))]
-        rows[i] = min(token, END) if token < 0 else (row if row >= 0 else END - 1)
+        rows[i] = choose(token < 0, token, choose(row < 0, GONE, row))
     n = n_fresh = 0
     for i in range(len(ids)):
-        row = rows[i]
+        row = rows[uint64(i)]
         chance = float32(uint32(random_bits(seed, i) >> uint64(40))) * float32(2**-24)
         rows[uint64(n)] = row
         n += (row == END) | ((row >= 0) & (chance < keep[uint64(max(row, 0))]))
@@ -48,8 +48,7 @@ def draw_noise(cells: Array, seed: int, noise: Array) -> int:
     for i in range(len(noise)):
         bits = random_bits(seed, i)
         cell = (bits >> uint64(32)) * size >> uint64(32)
-        other = uint64(cells[cell, 1])
-        noise[i] = cell if bits & LOW_HALF < cells[cell, 0] else other
+        noise[i] = choose(bits & LOW_HALF < cells[cell, 0], cell, cells[cell, 1])
     return 0
 
 

@@ -12,6 +12,7 @@ from streamw2v.kernels.layout import (
     MOST_INPUTS,
     NOISE_LOOKAHEAD,
     NOISE_SPACING,
+    SLOTS,
     Array,
     Batch,
     Links,
@@ -19,7 +20,7 @@ from streamw2v.kernels.layout import (
     Scratch,
 )
 from streamw2v.kernels.simd import address, prefetch
-from streamw2v.kernels.step import SLOTS, make_combine, make_step, targets_per_step
+from streamw2v.kernels.step import make_combine, make_step, targets_per_step
 
 LOSS_EVERY = 32  # centre words for each one whose loss is measured
 NODES_PER_STEP = 6

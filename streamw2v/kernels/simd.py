@@ -62,6 +62,18 @@ def count_trailing_zeros(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def choose(_: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no` with no branch, for a condition that the CPU cannot predict."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@intrinsic
 def mix(_: Any, a: Any, b: Any) -> Any:
     """The two halves of the 128-bit product, xored: the core of the hash and the generator."""
 

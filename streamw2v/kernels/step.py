@@ -19,11 +19,11 @@ from numba import types
 from numba.core import cgutils
 
 from streamw2v.kernels.compiler import intrinsic
+from streamw2v.kernels.layout import SLOTS
 from streamw2v.kernels.native import target_machine
 from streamw2v.kernels.simd import I32, I64, call, splat
 
 F32 = ir.FloatType()
-SLOTS = 8  # entries of G for each input row
 RUNAWAY_SCORE = 50.0  # such a pair is left alone, or too high a rate would feed on itself
 MOST_UNROLLED = 24
 

@@ -4,12 +4,20 @@ from numpy import int64, uint64
 
 from streamw2v.kernels.compiler import compiled
 from streamw2v.kernels.layout import CANDIDATE, END, GONE, WAITING, Array, Entries
-from streamw2v.kernels.simd import bytes_at_most, count_trailing_zeros, load_u64, mix, prefetch
+from streamw2v.kernels.simd import (
+    bytes_at_most,
+    choose,
+    count_trailing_zeros,
+    load_u64,
+    mix,
+    prefetch,
+)
 
 SPACE, LF, CR = 32, 10, 13
 NO_KEY = uint64(0)  # an empty slot, and the end of a sentence in a run of keys
 ODD = uint64(0x9E3779B97F4A7C15)
 SALT = uint64(0xD1B54A32D192ED03)  # keys are saved in checkpoints, so the hash must never change
+NEVER = 2**63 - 1
 LOOKAHEAD = 24
 
 
@@ -132,8 +140,8 @@ def count(entries: Entries, ids: Array, min_count: int, bar: float, earned: Arra
         if token >= 0:
             at = uint64(token)
             counts[at] += 1
-            ready = (row_of[at] == CANDIDATE) & (counts[at] >= min_count)
-            if ready and counts[at] - entries.aged[at] > bar:
+            needed = choose(row_of[at] == CANDIDATE, min_count, NEVER)
+            if counts[at] >= needed and counts[at] - entries.aged[at] > bar:
                 row_of[at] = WAITING
                 earned[n] = token
                 n += 1

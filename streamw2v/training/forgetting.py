@@ -50,8 +50,11 @@ def serve_requests(keeper: Keeper) -> None:
 def forget_in(path: str | os.PathLike[str], words: Iterable[str]) -> None:
     """Returns once the words are gone, whether or not a trainer is running."""
     directory = ModelDirectory(path)
-    with suppress(ModelBusyError), ModelWriter(path):
-        directory.open(names=())  # fails if there is neither a model nor a trainer
+    if not directory.versions():
+        with suppress(ModelBusyError):  # a trainer that has not saved yet
+            with ModelWriter(path):
+                pass
+            directory.open(names=())  # says that there is no model
     request = _leave_request(directory.path / REQUESTS, words)
     deadline = time.monotonic() + PATIENCE
     while request.exists():

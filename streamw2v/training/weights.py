@@ -8,9 +8,7 @@ import numpy as np
 from streamw2v.kernels.layout import LINE_FLOATS, Array, Averages, Matrices, Schedule, reserve
 from streamw2v.settings import Settings
 
-SCHEDULE = Schedule(
-    boost=3.0, boost_visits=100.0, recency=3.0, horizon=5e6, least_share=0.1, output_share=0.0
-)
+SCHEDULE = Schedule(boost=3.0, boost_visits=100.0, recency=3.0, horizon=5e6, least_share=0.1)
 FIRST_SPREAD = 2.0  # a new row is uniform in an interval this wide, over dim
 PRETRAINED_VISITS = 1000  # a vector from a file is treated as this well trained
 
@@ -23,7 +21,9 @@ class Weights:
         def matrix(used: bool) -> Array:
             return reserve((capacity if used else 0, stride), np.float32)
 
-        self.matrices = Matrices(matrix(True), matrix(True), matrix(settings.uses_tree))
+        self.matrices = Matrices(
+            matrix(True), matrix(settings.uses_noise), matrix(settings.uses_tree)
+        )
         self.averages = Averages(
             vectors=matrix(True),
             norms=reserve(capacity, np.float32),

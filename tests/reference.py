@@ -1,0 +1,32 @@
+"""word2vec's loss and gradient in plain numpy, for the kernel to be checked against."""
+
+import numpy as np
+
+
+def loss(inputs, targets, labels, offsets):
+    """Each input row predicts each target's label: 1 for the true word, 0 for noise."""
+    scores = inputs @ targets.T - offsets
+    return np.logaddexp(0, np.where(labels, -scores, scores)).sum()
+
+
+def gradients(inputs, targets, labels, offsets):
+    errors = 1 / (1 + np.exp(offsets - inputs @ targets.T)) - labels
+    return errors @ targets, errors.T @ inputs
+
+
+def step(inputs, context, boosts, outputs, targets, labels, offsets, rate, cbow):
+    """One centre word. As in the C tool, CBOW gives each context word the mean's whole gradient."""
+    rows = inputs[context].mean(axis=0, keepdims=True) if cbow else inputs[context]
+    by_input, by_target = gradients(rows, outputs[targets], np.array(labels), offsets)
+    np.subtract.at(inputs, context, rate * boosts[:, None] * by_input)
+    np.subtract.at(outputs, targets, rate * by_target)
+
+
+def path(parents, row):
+    """The nodes above a row in the tree, and the side taken at each."""
+    nodes, sides, link = [], [], parents[2 * row]
+    while link >= 0:
+        nodes.append(link >> 1)
+        sides.append(link & 1)
+        link = parents[link | 1]
+    return nodes, sides

@@ -1,0 +1,122 @@
+import doctest
+import sqlite3
+import threading
+
+import numpy as np
+import pytest
+from conftest import topic_lines
+from learning import counts, new_model, purity
+
+from streamw2v import UnknownWordError, UsageError, Vectors, Word2Vec
+from streamw2v.checkpoint.reader import ModelDirectory
+from streamw2v.training import api
+from streamw2v.vectors.word2vec_format import write_word2vec
+
+pytestmark = pytest.mark.usefixtures("brief_youth")
+
+
+def test_the_docstring_runs():
+    assert doctest.testmod(api) == (0, 2)
+
+
+def test_strings_are_tokenized_and_lists_are_taken_as_they_are():
+    model = Word2Vec(["Hello, World", ["Hello,", 7], ("a b", "c\nd", "e\xa0f")], min_count=1)
+    assert set(model.wv) == {"hello", "world", "Hello,", "7", "a_b", "c_d", "e_f"}
+    assert np.array_equal(model[7], model["7"])
+    assert np.array_equal(model["a b"], model["a_b"])
+    assert model.progress.records_read == 3
+
+
+@pytest.mark.parametrize("tokenizer", ["words", "whitespace"])
+def test_the_command_and_the_api_agree(cli, tmp_path, tokenizer):
+    lines = ["one\xa0two\u3000three\u2028four", "北京大学" * 10 + " five"]
+    cli("train", "--min-count", 1, "--tokenizer", tokenizer, stdin="\n".join(lines))
+    found = counts(Word2Vec(lines, min_count=1, tokenizer=tokenizer))
+    assert found == counts(Word2Vec.load(tmp_path / "streamw2v-model"))
+    assert {"one", "two", "three", "four"} < found.keys()
+
+
+@pytest.mark.parametrize("sentences", ["a b", [b"a b"], [None], [["a", 1.5]], [{"a": 1}]])
+def test_what_is_not_sentences_is_refused(sentences):
+    with pytest.raises(UsageError):
+        new_model().train(sentences)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"dim": 0}, {"size": 3}, {"loss": "x"}, {"alpha": float("nan")}, {"window": 2.5}]
+)
+def test_a_wrong_setting_is_refused_by_name(settings):
+    with pytest.raises(UsageError, match=next(iter(settings))):
+        Word2Vec(**settings)
+
+
+def test_sentences_before_a_failure_are_trained():
+    def failing():
+        yield from topic_lines(100)
+        raise KeyError("the user's own")
+
+    model = new_model()
+    with pytest.raises(KeyError, match="own"):
+        model.train(failing())
+    assert model.train(topic_lines(100)).progress.tokens_read == 2000
+
+
+def test_the_iterable_runs_in_the_callers_thread():
+    rows = sqlite3.connect(":memory:").execute("values ('a b'), ('b c')")
+    assert len(new_model(min_count=1).train(text for (text,) in rows)) == 3
+
+
+def test_queries_see_what_was_just_learned_and_a_copy_does_not():
+    model = new_model().train(topic_lines(200))
+    copy, vector = model.wv, model["cata"]
+    with pytest.raises(UnknownWordError):
+        model.most_similar("skya")
+    model.train(topic_lines(200, ("sky", "cat")))
+    assert model.most_similar("skya")[0][0].startswith("sky")
+    assert model.similarity("skya", "skyb") > model.similarity("skya", "cara")
+    assert np.array_equal(copy["cata"], vector)
+    assert not np.array_equal(model["cata"], vector)
+    assert np.array_equal(model.to_gensim()["skya"], model.wv["skya"])
+
+
+def test_another_thread_queries_and_saves_during_training_and_eviction(tmp_path):
+    model = new_model(max_vocab=200, batch_words=1000, threads=2).train(topic_lines(1000))
+    lines = [f"{line} n{i // 40}" for i, line in enumerate(topic_lines(30_000))]
+    training = threading.Thread(target=model.train, args=[lines])
+    training.start()
+    while training.is_alive():
+        assert model.most_similar("cata", topn=1)[0][0][0] in "cn"
+        model.save(tmp_path)
+    assert len(counts(model)) == 200
+    assert model.progress.tokens_read == 340_000
+
+
+def test_saving_over_another_model_sets_it_aside(tmp_path):
+    first = new_model().train(topic_lines(100))
+    assert [first.save(tmp_path), first.save(tmp_path)] == [1, 2]
+    assert new_model().train(topic_lines(100, ("sky", "gem"))).save(tmp_path) == 3
+    assert "skya" in Vectors.load(tmp_path)
+    assert "cata" in Vectors.load(next((tmp_path / "set-aside").iterdir()))
+
+
+def test_saving_after_forget_deletes_older_checkpoints(tmp_path):
+    model = new_model().train(topic_lines(100))
+    model.save(tmp_path)
+    model.forget("cata")
+    assert "cata" not in model
+    model.save(tmp_path)
+    assert ModelDirectory(tmp_path).versions() == [2]
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_pretrained_vectors_keep_their_coordinates(tmp_path, binary):
+    old = new_model().train(topic_lines(3000)).wv
+    words, path = old.index_to_key, tmp_path / "old.vec"
+    write_word2vec(path, words, old[words], binary)
+    model = new_model(init_from=path)
+    assert model[words] == pytest.approx(old[words], abs=1e-5)
+    model.train(topic_lines(2000, ("cat", "sky")))
+    assert purity(model, ("cat", "car", "sky")) > 0.95
+    assert min(model.most_similar(old[word], topn=48 + 12)[0][1] for word in words) > 0.95
+    with pytest.raises(UsageError, match="100 dimensions"):
+        new_model(init_from=path, dim=16)
