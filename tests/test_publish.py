@@ -157,6 +157,16 @@ def test_somebody_elses_table_is_left_alone(db, model, columns):
     assert db.sql("SELECT word FROM mine") == [("a",)]
 
 
+def test_a_phrase_too_long_for_a_key_does_not_hold_up_the_rest(db, model):
+    phrase = np.random.default_rng(0).bytes(2000).hex()
+    save(model, PETS | {phrase: PETS["cat"]})
+    publisher(model, db.url).once()
+    assert holds(db, PETS)
+    save(model, {"no_vector": np.zeros(16)})
+    publisher(model, db.url).once()
+    assert holds(db, {})
+
+
 def test_a_model_of_another_dimension_is_refused(db, model):
     publisher(model, db.url).once()
     save(model, {"cat": [1, 2]}, fresh=True)

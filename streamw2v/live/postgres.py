@@ -15,6 +15,7 @@ from streamw2v.vectors.table import Vectors
 from streamw2v.vectors.words import pick
 
 COMPARED_AT_ONCE = 16_384  # rows; bounds the temporary arrays
+LONGEST_KEY = 2600  # bytes; an index refuses a longer one, which would stop all publishing
 PUBLISHERS_LOCK = 0x7732_7670  # any constant serves, as long as all publishers share it
 
 
@@ -115,6 +116,7 @@ class VectorTable:
         A word that is left alone keeps its old vector in the mirror, so small moves add up.
         """
         rows = np.flatnonzero(vectors.norms > 0)
+        rows = rows[[len(word.encode()) <= LONGEST_KEY for word in pick(vectors.words, rows)]]
         words = pick(vectors.words, rows)
         matrix = vectors.matrix[rows]
         old_rows = np.array([old.index.get(word, -1) for word in words], np.intp)

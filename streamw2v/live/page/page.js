@@ -4,6 +4,7 @@ import { drawChart, drawMap, drawWords } from "./draw.js";
 
 const POLL_MS = 1000;
 const TYPING_MS = 80;
+const COMPLETIONS_KEPT_MS = 5000;
 const CHART_SAMPLES = 300;
 
 const byId = (id) => document.getElementById(id);
@@ -12,7 +13,7 @@ const decimal = (value) => value.toFixed(3);
 const histories = { throughput: [], loss: [] };
 
 let latestSearch = 0;
-let completed = { text: null, words: [] };
+let completed = {};
 let shownProgress;
 let typing;
 
@@ -28,19 +29,24 @@ async function ask(route, parameters) {
   return body;
 }
 
+// Completing scans the vocabulary, which is too slow to repeat at every poll.
+async function complete(prefix) {
+  if (completed.prefix !== prefix || Date.now() > completed.until || !completed.words.length) {
+    const words = await ask("words", { prefix, top: 10 });
+    completed = { prefix, words, until: Date.now() + COMPLETIONS_KEPT_MS };
+  }
+  return completed.words;
+}
+
 // Shows the typed word or, while it is not yet a word, its most frequent completion.
 async function search() {
   const number = ++latestSearch;
   const text = byId("search").value.trim();
   const neighbourhood = (word) => word && ask("map", { word, top: 40 });
   const exact = await neighbourhood(text);
-  // Completing scans the vocabulary, which is too slow to repeat at every poll.
-  const completions = exact && completed.text === text
-    ? completed.words
-    : await ask("words", { prefix: text, top: 10 });
+  const completions = await complete(text);
   const points = exact || (text && (await neighbourhood(completions[0]?.word))) || [];
   if (number !== latestSearch) return; // a later keystroke has overtaken this one
-  completed = { text: exact ? text : null, words: completions };
   drawWords(byId("completions"), completions, () => "");
   drawWords(byId("neighbours"), points.slice(1, 19), (entry) => decimal(entry.score));
   drawMap(byId("map"), points);
