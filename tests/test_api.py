@@ -10,6 +10,7 @@ from learning import counts, new_model, purity
 from streamw2v import UnknownWordError, UsageError, Vectors, Word2Vec
 from streamw2v.checkpoint.reader import ModelDirectory
 from streamw2v.training import api
+from streamw2v.vectors.search import unit
 from streamw2v.vectors.word2vec_format import write_word2vec
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
@@ -117,6 +118,6 @@ def test_pretrained_vectors_keep_their_coordinates(tmp_path, binary):
     assert model[words] == pytest.approx(old[words], abs=1e-5)
     model.train(topic_lines(2000, ("cat", "sky")))
     assert purity(model, ("cat", "car", "sky")) > 0.95
-    assert min(model.most_similar(old[word], topn=48 + 12)[0][1] for word in words) > 0.95
+    assert min(unit(old[word]) @ unit(model[word]) for word in words) > 0.95
     with pytest.raises(UsageError, match="100 dimensions"):
         new_model(init_from=path, dim=16)

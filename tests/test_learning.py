@@ -7,6 +7,7 @@ from streamw2v import Streamw2vError, Vectors
 from streamw2v.checkpoint.reader import ModelDirectory
 from streamw2v.training import replay
 from streamw2v.training.loop import Rate
+from streamw2v.vocabulary.lexicon import Lexicon
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
 
@@ -41,6 +42,13 @@ def test_a_few_hundred_lines_are_enough():
 def test_a_new_word_finds_its_place_in_ten_sightings():
     model = new_model().train(topic_lines(50_000))
     assert topic_of(model.train(with_word("novel", "sea", 10) + topic_lines(500)), "novel") == "sea"
+
+
+def test_the_sightings_that_admit_a_word_are_trained_on(tmp_path):
+    model = new_model().train(topic_lines(50_000))
+    for line in with_word("novel", "sea", 4):
+        model = reopened(model.train([line, *topic_lines(100)]), tmp_path)
+    assert topic_of(model.train(["novel"]), "novel") == "sea"
 
 
 def test_a_small_top_up_gets_only_its_share_of_replay():
@@ -126,11 +134,11 @@ def test_a_words_own_rate_falls_linearly_with_its_visits():
 
 def test_replay_holds_only_the_latest_tokens(monkeypatch):
     monkeypatch.setattr(replay, "CAPACITY", 1000)
-    buffer = replay.Replay()
+    buffer, entries = replay.Replay(), Lexicon().entries
     for first in range(0, 2800, 700):
-        buffer.append(np.arange(first, first + 700, dtype=np.int32))
-    assert buffer.state()["replay"].tolist() == list(range(1800, 2800))
-    sample = buffer.sample(50_000, np.random.default_rng(0))
+        buffer.append(np.arange(first, first + 700, dtype=np.int32), entries)
+    assert sorted(buffer.ids) == list(range(1800, 2800))
+    sample, _ = buffer.sample(50_000, np.random.default_rng(0))
     assert sample[sample >= 0].min() >= 1800
     assert np.median(sample) > 2300
 

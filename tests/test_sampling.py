@@ -13,7 +13,7 @@ COUNTS = {"a": 40_000, "b": 6000, "c": 900, "d": 300, "e": 60, "f": 59}
 
 def sampled(text, **settings):
     """A model that has counted `text`, and the batch that it would train on."""
-    model = Model(Settings(**settings))
+    model = Model(Settings(replay=0, **settings))
     job = model.job(model.count(split(text.encode())), True, 0, 0.025)
     return model, Worker(model).sample(job)
 

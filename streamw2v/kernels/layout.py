@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from streamw2v.errors import Streamw2vError
 
@@ -15,11 +16,11 @@ GONE = -2  # in a run of ids: a token that has no identity, or no longer has one
 CANDIDATE = -1  # in `row_of`: counted, but with no row
 WAITING = -2  # in `row_of`: has earned a row
 TEXT_PADDING = 80  # bytes that kernels may read past the end of text
+SIGHTINGS = 5
 PAIRS_PER_BUCKET = 8
 LONGEST_PHRASE_BYTES = 256
 LINE_FLOATS = 16  # rows start on cache lines
 SLOTS = 8  # targets in one step, at most
-MOST_INPUTS = 16  # context words in one step; more would overshoot on the rows they share
 NOISE_SPACING = 11  # centre words between two uses of one noise word
 NOISE_LOOKAHEAD = 4  # centre words by which prefetching runs ahead
 
@@ -33,6 +34,7 @@ class Entries(NamedTuple):
     aged: Array  # float64: how much of the count has aged away
     scores: Array  # float32: a phrase's latest score, and 0 for a word
     row_of: Array  # int32
+    sightings: Array  # int32 [ids, SIGHTINGS]: where in the replay buffer a candidate last stood
     ends: Array  # int64: id i is spelled letters[ends[i] : ends[i + 1]], with a newline
     letters: Array  # uint8
     size: Array  # int64 [1]: ids in use
@@ -87,6 +89,7 @@ class Schedule(NamedTuple):
 
     boost: float  # a new word's multiple of the base rate...
     boost_visits: float  # ...which falls linearly to 1 over so many visits
+    thaw_visits: float  # a pretrained row's multiple rises from 0 to 1 over so many
     recency: float  # an average spans about 1 / recency of the word's visits...
     horizon: float  # ...but no more than so many tokens of the stream
     least_share: float  # a smaller update of an average is put off
@@ -110,15 +113,14 @@ class Scratch(NamedTuple):
     offsets: Array
     gradients: Array
     mean: Array  # a row each, for CBOW
-    change: Array
+    old_mean: Array
     spare: Array  # a row that fills a step's unused targets
     loss: Array  # float64 [2]: a sum, and the predictions in it
 
 
-def reserve(shape: tuple[int, ...] | int, dtype: type) -> Array:
+def reserve(shape: tuple[int, ...] | int, dtype: DTypeLike) -> Array:
     """Zeros that take memory only where they are written, so they never move or need to grow."""
-    size = int(np.prod(shape))
-    length = max(1, size * np.dtype(dtype).itemsize)
+    length = max(1, int(np.prod(shape)) * np.dtype(dtype).itemsize)
     try:
         memory = mmap.mmap(-1, length, flags=mmap.MAP_PRIVATE)
     except OSError as error:
@@ -128,4 +130,4 @@ def reserve(shape: tuple[int, ...] | int, dtype: type) -> Array:
     if hasattr(mmap, "MADV_HUGEPAGE"):
         with suppress(OSError):  # the kernel may be built without huge pages
             memory.madvise(mmap.MADV_HUGEPAGE)  # rows are read at random, so the TLB matters
-    return np.frombuffer(memory, dtype, size).reshape(shape)
+    return np.ndarray(shape, dtype, memory)

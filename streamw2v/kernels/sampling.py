@@ -18,11 +18,15 @@ def random_bits(seed: int, index: int) -> uint64:
 
 @compiled
 def subsample(
-    ids: Array, fresh: int, row_of: Array, keep: Array, boosts: Array, seed: int, batch: Batch
+    ids: Array, ages: Array, row_of: Array, sampling: Array, boosts: Array, seed: int, batch: Batch
 ) -> int:
-    """Fills the batch with the rows that survive. The first `fresh` ids are new text."""
-    rows = batch.rows
-    # Three short loops with no branches, so that their cache misses overlap.
+    """Fills the batch with the rows that survive. `ages` are those of the last ids, in tokens.
+
+    `sampling` has each row's chance of being kept, and the age beyond which an occurrence has less
+    and less effect on its own vector. It still serves as context for rarer words.
+    """
+    rows, first_old = batch.rows, len(ids) - len(ages)
+    # Short loops with no branches, so that their cache misses overlap.
     for i in range(len(ids)):
         token = ids[i]
         row = row_of[uint64(max(token, 0))]
@@ -32,11 +36,14 @@ def subsample(
         row = rows[uint64(i)]
         chance = float32(uint32(random_bits(seed, i) >> uint64(40))) * float32(2**-24)
         rows[uint64(n)] = row
-        n += (row == END) | ((row >= 0) & (chance < keep[uint64(max(row, 0))]))
-        n_fresh = n if i < fresh else n_fresh
+        batch.boosts[uint64(n)] = ages[uint64(i - first_old)] if i >= first_old else float32(0)
+        n += (row == END) | ((row >= 0) & (chance < sampling[uint64(max(row, 0)), 0]))
+        n_fresh = n if i < first_old else n_fresh
     for i in range(n):
-        batch.boosts[i] = boosts[uint64(max(rows[i], 0))]
-    for i in range(n, min(len(rows), n + len(rows) - len(ids))):
+        at = uint64(max(rows[i], 0))
+        staleness = batch.boosts[i] / sampling[at, 1]
+        batch.boosts[i] = boosts[at] / (float32(1) + staleness * staleness)
+    for i in range(n, n + len(rows) - len(ids)):
         rows[uint64(i)] = END
     batch.length[0], batch.length[1] = n, n_fresh
     return n

@@ -9,7 +9,6 @@ from streamw2v.kernels.compiler import compiled
 from streamw2v.kernels.layout import (
     END,
     LINE_FLOATS,
-    MOST_INPUTS,
     NOISE_LOOKAHEAD,
     NOISE_SPACING,
     SLOTS,
@@ -19,11 +18,23 @@ from streamw2v.kernels.layout import (
     Matrices,
     Scratch,
 )
-from streamw2v.kernels.simd import address, prefetch
-from streamw2v.kernels.step import make_combine, make_step, targets_per_step
+from streamw2v.kernels.simd import address, choose, prefetch
+from streamw2v.kernels.step import make_context_mean, make_step, targets_per_step
 
+MOST_INPUTS = 20  # context words in one step; more would overshoot on the targets they share
 LOSS_EVERY = 32  # centre words for each one whose loss is measured
 NODES_PER_STEP = 6
+COLD_NODES = 5  # at the leaf's end of a path; those above are shared, and so are in the cache
+
+
+@compiled
+def _add_loss(s: Scratch, n: int, rate: float32) -> None:
+    """A gradient is the rate times the chance that the model gave to the wrong label."""
+    for i in range(n):
+        likelihood = 1.0
+        for t in range(SLOTS):
+            likelihood *= max(1 - abs(s.gradients[i * SLOTS + t]) / rate, 1e-4)
+        s.loss[0] -= log(likelihood)
 
 
 def trainer(
@@ -33,8 +44,8 @@ def trainer(
     stride = -(-dim // LINE_FLOATS) * LINE_FLOATS
     noise_per_step = targets_per_step(1 + negative)
     noise_step = make_step(dim, noise_per_step, paired=not cbow)
-    combine = make_combine(dim)
     tree_step = make_step(dim, NODES_PER_STEP, paired=not cbow)
+    gather, spread = make_context_mean(dim)
 
     @compiled
     def fetch(matrix: Array, row: int) -> None:
@@ -42,25 +53,35 @@ def trainer(
             prefetch(matrix, row * stride + line)
 
     @compiled
-    def add_loss(s: Scratch, n: int, rate: float32) -> None:
-        """A gradient is the rate times the chance that the model gave to the wrong label."""
-        for i in range(n):
-            likelihood = 1.0
-            for t in range(SLOTS):
-                likelihood *= max(1 - abs(s.gradients[i * SLOTS + t]) / rate, 1e-4)
-            s.loss[0] -= log(likelihood)
+    def noise_word(batch: Batch, p: int, k: int) -> int:
+        """Each draw serves a few centre words, NOISE_SPACING apart, while it is in the cache."""
+        return int(batch.noise[uint64((p + k // draws * NOISE_SPACING) * draws + k % draws)])
+
+    @compiled
+    def fetch_ahead(weights: Matrices, links: Links, batch: Batch, p: int, window: int) -> None:
+        fetch(weights.inputs, batch.rows[uint64(p + window)])
+        centre = batch.rows[uint64(p)]
+        if negative:
+            fetch(weights.outputs, centre)
+            for k in range(negative - draws, negative):
+                fetch(weights.outputs, noise_word(batch, p, k))
+        if tree:
+            link = 2 * max(centre, 0)
+            for _ in range(COLD_NODES):
+                link = max(links.parents[uint64(link)], 0) | 1
+                fetch(weights.nodes, link >> 1)
 
     @compiled
     def learn_by_noise(
-        outputs: Array, log_odds: Array, noise: Array, p: int, centre: int,
+        outputs: Array, log_odds: Array, batch: Batch, p: int,
         s: Scratch, n: int, rate: float32, measured: bool,
     ) -> None:  # fmt: skip
+        centre = batch.rows[uint64(p)]
         for first in range(0, 1 + negative, noise_per_step):
             active = 0
             for t in range(noise_per_step):
                 k = min(first + t, negative) - 1
-                drawn = uint64((p + k // draws * NOISE_SPACING) * draws + k % draws)
-                row = centre if k < 0 else noise[drawn]
+                row = centre if k < 0 else noise_word(batch, p, k)
                 s.targets[t] = address(outputs, row * stride)
                 # Negative sampling never pushes the true word away; NCE needs every draw.
                 active |= int64((first + t <= negative) & (nce | (k < 0) | (row != centre))) << t
@@ -70,7 +91,7 @@ def trainer(
                 s.inputs, s.boosts, n, s.targets, s.offsets, first == 0, active, rate, s.gradients
             )
             if measured:
-                add_loss(s, n, rate)
+                _add_loss(s, n, rate)
 
     @compiled
     def learn_by_tree(
@@ -80,55 +101,29 @@ def trainer(
         while link >= 0:
             labels = active = 0
             for t in range(NODES_PER_STEP):
-                if link >= 0:
-                    s.targets[t] = address(nodes, (link >> 1) * stride)
-                    labels |= (link & 1) << t
-                    active |= 1 << t
-                    link = links.parents[uint64(link | 1)]
-                else:
-                    s.targets[t] = address(s.spare, 0)
+                on_path = link >= 0
+                node = max(link, 0) >> 1
+                s.targets[t] = choose(on_path, address(nodes, node * stride), address(s.spare, 0))
+                labels |= (link & 1) << t
+                active |= int64(on_path) << t
+                link = choose(on_path, links.parents[uint64(2 * node + 1)], link)
             tree_step(
                 s.inputs, s.boosts, n, s.targets, s.offsets, labels, active, rate, s.gradients
             )
             if measured:
-                add_loss(s, n, rate)
-
-    @compiled
-    def average_rows(inputs: Array, rows: Array, low: int, p: int, high: int, s: Scratch) -> None:
-        """CBOW's one input: the mean of the context. `change` keeps a copy, to subtract later."""
-        mean, change = address(s.mean, 0), address(s.change, 0)
-        share = float32(1) / float32(high - low - 1)
-        combine(mean, 0, mean, 0, mean)
-        for at in range(low, high - 1):
-            combine(mean, 1, mean, share, address(inputs, rows[uint64(at + (at >= p))] * stride))
-        combine(change, 1, mean, 0, mean)
-
-    @compiled
-    def spread_change(inputs: Array, batch: Batch, low: int, p: int, high: int, s: Scratch) -> None:
-        change = address(s.change, 0)
-        combine(change, 1, address(s.mean, 0), -1, change)
-        for at in range(low, high - 1):
-            position = uint64(at + (at >= p))
-            row = address(inputs, batch.rows[position] * stride)
-            combine(row, 1, row, batch.boosts[position], change)
+                _add_loss(s, n, rate)
 
     @compiled
     def train(
         weights: Matrices, links: Links, log_odds: Array, batch: Batch, s: Scratch,
         window: int, least_reach: int, rate: float,
     ) -> int:  # fmt: skip
-        rows, noise = batch.rows, batch.noise
-        rate32 = float32(rate)
-        start = end = 0
-        reach = window
+        rows, start, end, reach = batch.rows, 0, 0, window
+        # CBOW's context goes behind the step's one input, which is their mean.
+        context, boosts = s.inputs[cbow:], s.boosts[cbow:]
+        s.inputs[0], s.boosts[0] = address(s.mean, 0), 1
         for p in range(batch.length[0]):
-            ahead = rows[uint64(p + window + NOISE_LOOKAHEAD)]
-            fetch(weights.inputs, ahead)
-            if negative:
-                fetch(weights.outputs, rows[uint64(p + NOISE_LOOKAHEAD)])
-                newest = (p + NOISE_LOOKAHEAD + (negative - 1) // draws * NOISE_SPACING) * draws
-                for k in range(draws):
-                    fetch(weights.outputs, noise[uint64(newest + k)])
+            fetch_ahead(weights, links, batch, p + NOISE_LOOKAHEAD, window)
             if p >= end:
                 start = end = p + (rows[p] == END)
                 while rows[uint64(end)] != END:
@@ -137,31 +132,25 @@ def trainer(
                 continue
             # Taking each reach in turn is as uniform as drawing one, and the CPU can predict it.
             reach = reach - 1 if reach > least_reach else window
-            low, high = max(start, p - reach), min(end, p + reach + 1)
-            centre = rows[uint64(p)]
+            first, last = max(start, p - reach), min(end - 1, p + reach)
             measured = p % LOSS_EVERY == 0 and p < batch.length[1] and rate > 0
-            context = high - low - 1
-            for done in range(0, 1 if cbow else context, MOST_INPUTS):
+            while first < last:
+                size = last - first if cbow else min(last - first, MOST_INPUTS)
+                for i in range(size):
+                    at = uint64(first + i + (first + i >= p))
+                    context[uint64(i)] = address(weights.inputs, rows[at] * stride)
+                    boosts[uint64(i)] = batch.boosts[at]
+                context[uint64(size)] = context[0]
+                first += size
+                n, speed = 1 if cbow else size, float32(rate)
                 if cbow:
-                    n = 1
-                    average_rows(weights.inputs, rows, low, p, high, s)
-                    s.inputs[0], s.boosts[0] = address(s.mean, 0), 1
-                else:
-                    n = min(context - done, MOST_INPUTS)
-                    for i in range(n):
-                        at = low + done + i
-                        position = uint64(at + (at >= p))
-                        s.inputs[uint64(i)] = address(weights.inputs, rows[position] * stride)
-                        s.boosts[uint64(i)] = batch.boosts[position]
-                    s.inputs[uint64(n)] = s.inputs[0]
+                    gather(context, boosts, size, s.mean, s.old_mean)
                 if tree:
-                    learn_by_tree(weights.nodes, links, centre, s, n, rate32, measured)
+                    learn_by_tree(weights.nodes, links, rows[uint64(p)], s, n, speed, measured)
                 if negative:
-                    learn_by_noise(
-                        weights.outputs, log_odds, noise, p, centre, s, n, rate32, measured
-                    )
+                    learn_by_noise(weights.outputs, log_odds, batch, p, s, n, speed, measured)
                 if cbow:
-                    spread_change(weights.inputs, batch, low, p, high, s)
+                    spread(context, boosts, size, s.mean, s.old_mean)
                 if measured:
                     s.loss[1] += n
         return 0

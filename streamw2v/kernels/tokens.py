@@ -3,7 +3,7 @@
 from numpy import int64, uint64
 
 from streamw2v.kernels.compiler import compiled
-from streamw2v.kernels.layout import CANDIDATE, END, GONE, WAITING, Array, Entries
+from streamw2v.kernels.layout import CANDIDATE, END, GONE, SIGHTINGS, WAITING, Array, Entries
 from streamw2v.kernels.simd import (
     bytes_at_most,
     choose,
@@ -146,6 +146,18 @@ def count(entries: Entries, ids: Array, min_count: int, bar: float, earned: Arra
                 earned[n] = token
                 n += 1
     return n
+
+
+@compiled
+def note_sightings(entries: Entries, ids: Array, head: int, capacity: int) -> int:
+    """Remembers where candidates stand in a ring to which `ids` are about to be added."""
+    for i in range(len(ids)):
+        at = uint64(max(ids[i], 0))
+        if (entries.row_of[at] < 0) & (ids[i] >= 0):
+            for k in range(SIGHTINGS - 1, 0, -1):
+                entries.sightings[at, k] = entries.sightings[at, k - 1]
+            entries.sightings[at, 0] = (head + i) % capacity
+    return 0
 
 
 @compiled

@@ -9,6 +9,7 @@ import numpy as np
 from streamw2v.training.model import Model
 from streamw2v.vectors.table import Vectors
 
+PATIENCE = 0.02  # seconds
 STALE_AFTER = 0.05  # seconds; only new words and counts lag, since the matrix is not a copy
 
 
@@ -26,22 +27,21 @@ class LiveView:
     def reading(self, version: int | None = None) -> Iterator[Vectors]:
         """No row changes hands until the block ends. Training goes on."""
         gate = self._model.gate
-        with gate.owners:
-            if self._vectors is not None and self._is_current():
-                self._vectors.version = version
-                yield self._vectors
-                return
-        with gate.turn:  # always taken before `owners`
-            gate.owners.acquire()
-            try:
-                vectors = self._vectors = self._refresh(version)
-            except BaseException:
-                gate.owners.release()
-                raise
-        try:
-            yield vectors
-        finally:
-            gate.owners.release()
+        while True:
+            # A checkpoint holds the turn for a while, and then a slightly stale view will do.
+            if not self._is_current() and gate.turn.acquire(
+                timeout=PATIENCE if self._good_until else -1
+            ):
+                try:
+                    with gate.owners:
+                        self._vectors = self._refresh()
+                finally:
+                    gate.turn.release()
+            with gate.owners:
+                if self._vectors is not None and self._reassignments == self._model.reassignments:
+                    self._vectors.version = version
+                    yield self._vectors
+                    return
 
     def expire(self) -> None:
         """The next query sees everything trained so far."""
@@ -52,7 +52,7 @@ class LiveView:
         recent = self._changes == model.changes or time.monotonic() < self._good_until
         return recent and self._reassignments == model.reassignments
 
-    def _refresh(self, version: int | None) -> Vectors:
+    def _refresh(self) -> Vectors:
         began = time.monotonic()
         model, ids = self._model, self._model.rows.ids
         if self._reassignments != model.reassignments:
@@ -66,7 +66,7 @@ class LiveView:
         vectors = Vectors(
             self._words, averages.vectors[: len(ids), : model.settings.dim], averages.norms,
             model.lexicon.entries.counts[ids], model.rows.admitted_at, model.settings,
-            version, self._index,
+            index=self._index,
         )  # fmt: skip
         vectors.tokens_read = model.progress.tokens_read
         self._changes, self._reassignments = model.changes, model.reassignments

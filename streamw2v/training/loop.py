@@ -1,11 +1,13 @@
 """The training loop. Every thread runs all of it, so a block stays in one core's cache."""
 
+import math
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -21,7 +23,12 @@ NO_IDS = np.empty(0, np.int32)
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that the process may run on, within a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):  # no cgroup, or a quota of "max"
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores or 1, math.ceil(quota / period))
+    return cores or 1
 
 
 @dataclass
@@ -147,7 +154,9 @@ class Pass:
             wanted = min(model.replay_wanted(), IDLE_REPLAY)
             if not wanted or self._error or self._source.stopping or self._rate.total:
                 return False
-            size = min(size, model.progress.tokens_read)  # so that rates and averages keep up
+            size = min(
+                size, wanted, model.progress.tokens_read
+            )  # so that rates and averages keep up
             jobs = [
                 model.job(NO_IDS, False, size, self._rate.first) for _ in range(0, wanted, size)
             ]

@@ -40,7 +40,8 @@ class Job(NamedTuple):
     """A mini-batch, with the tables that were current when it was made."""
 
     ids: Array
-    fresh: int  # how many of the ids, from the first, are new text
+    ages: Array  # of the ids at the end, which are replayed: tokens read since
+    is_new: bool  # the ids before those were never trained on
     row_of: Array
     noise: Array
     rate: float
@@ -74,24 +75,23 @@ class Model:
             self._renumber(new_ids)
         ids, earned = self.counter.count(tokens, self.rows.bar)
         self.progress.tokens_read += tokens.total
+        if self.settings.replay:
+            self.replay.append(ids, self.lexicon.entries)
         self.admit(earned)
         if self.progress.tokens_read >= self._contest_at:
             self.evict_for_waiting()
-        if self.settings.replay:
-            self.replay.append(ids)
         return ids
 
     def job(self, ids: Array, fresh: bool, replayed: int, rate: float) -> Job:
         """A mini-batch of `ids` and about `replayed` old tokens."""
         self._refresh_tables()
-        n_fresh = len(ids) * fresh
-        if replayed:
-            ids = np.concatenate([ids, self.replay.sample(replayed, self._rng)])
+        old_ids, ages = self.replay.sample(replayed, self._rng)
+        ids = np.concatenate([ids, old_ids])
         self.changes += 1
         self.progress.tokens_trained += len(ids)
         self.progress.learning_rate = rate
         row_of, seed = self.lexicon.entries.row_of, int(self._rng.integers(2**62))
-        return Job(ids, n_fresh, row_of, self.rows.noise, rate, seed, self.progress.tokens_read)
+        return Job(ids, ages, fresh, row_of, self.rows.noise, rate, seed, self.progress.tokens_read)
 
     def move_positions(self, changed: Mapping[str, Any]) -> None:
         """A value of None removes the key."""
@@ -104,9 +104,9 @@ class Model:
     def replay_wanted(self) -> int:
         """How many more tokens a young model should train before it rests."""
         if self.progress.pretrained or not (len(self.rows) and len(self.replay.ids)):
-            return 0
+            return int(self.replay.has_news)
         goal = min(YOUNG_PASSES * self.progress.tokens_read, YOUNG_TOKENS)
-        return max(0, goal - self.progress.tokens_trained)
+        return max(int(self.replay.has_news), goal - self.progress.tokens_trained)
 
     def note_loss(self, total: float, predictions: float) -> None:
         """Any thread may call this, without the turn: a lost update only loses a sample."""
@@ -184,6 +184,8 @@ class Model:
             if self.settings.uses_tree:
                 self.weights.matrices.nodes[self.tree.attach(rows, self.lexicon.weights(ids))] = 0
             self.rows.assign(rows, ids, self.progress.tokens_read)
+            if self.settings.replay:
+                self.replay.welcome(ids, self.lexicon.entries)
 
     def _remove(self, row: int) -> None:
         last = len(self.rows) - 1
@@ -208,6 +210,8 @@ class Model:
     def _rebuild_tables(self) -> None:
         self._tables_at, self._rows_in_tables = self.progress.tokens_read, len(self.rows)
         self.rows.rebuild_tables()
+        if len(self.rows) and not self.progress.pretrained:
+            self.weights.recentre(len(self.rows))
         if self.settings.uses_tree and len(self.rows):
             with self.gate.paused():
                 self.tree.rebalance(self.rows.weights())

@@ -8,8 +8,12 @@ import numpy as np
 from streamw2v.kernels.layout import LINE_FLOATS, Array, Averages, Matrices, Schedule, reserve
 from streamw2v.settings import Settings
 
-SCHEDULE = Schedule(boost=3.0, boost_visits=100.0, recency=3.0, horizon=5e6, least_share=0.1)
+SCHEDULE = Schedule(
+    boost=3.0, boost_visits=100.0, thaw_visits=1000.0, recency=3.0, horizon=5e6, least_share=0.1
+)
 FIRST_SPREAD = 2.0  # a new row is uniform in an interval this wide, over dim
+CENTRE_SAMPLE = 1024  # rows
+SMALL_VOCABULARY = 2000  # the mean of so few words is partly a topic, and is only partly removed
 PRETRAINED_VISITS = 1000  # a vector from a file is treated as this well trained
 
 
@@ -31,6 +35,7 @@ class Weights:
             boosts=reserve(capacity, np.float32),
         )
         self.schedule = SCHEDULE
+        self.centre = np.zeros(stride, np.float32)
         self._by_row = {"inputs": self.matrices.inputs, **self.averages._asdict()}
         if settings.uses_noise:
             self._by_row["outputs"] = self.matrices.outputs
@@ -42,16 +47,21 @@ class Weights:
         self.matrices.inputs[rows, :dim] = (uniform - 0.5) * (FIRST_SPREAD / dim)
         self.averages.boosts[rows] = self.schedule.boost
 
+    def recentre(self, rows: int) -> None:
+        """Finds the direction that all rows share. It blurs cosines, so it is not published."""
+        sample = self.matrices.inputs[: rows : rows // CENTRE_SAMPLE + 1]
+        self.centre = sample.mean(axis=0) * np.float32(rows / (rows + SMALL_VOCABULARY))
+
     def clear(self, rows: Array | int) -> None:
         for array in self._by_row.values():
             array[rows] = 0
 
     def adopt(self, rows: Array, vectors: Array) -> None:
-        """Starts rows from pretrained vectors."""
+        """Starts rows from pretrained vectors, frozen until the outputs begin to fit them."""
         dim, averages = self._settings.dim, self.averages
         self.matrices.inputs[rows, :dim] = averages.vectors[rows, :dim] = vectors
         averages.norms[rows] = np.linalg.norm(vectors, axis=1)
-        averages.history[rows, :2], averages.boosts[rows] = PRETRAINED_VISITS, 1
+        averages.history[rows, :2], averages.boosts[rows] = PRETRAINED_VISITS, 0
 
     def move(self, source: int, target: int) -> None:
         for array in self._by_row.values():

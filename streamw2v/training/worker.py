@@ -3,7 +3,6 @@
 import numpy as np
 
 from streamw2v.kernels.layout import (
-    MOST_INPUTS,
     NOISE_LOOKAHEAD,
     NOISE_SPACING,
     SLOTS,
@@ -27,10 +26,10 @@ class Worker:
         self.draws = max(1, -(-self._negative // NOISE_REUSE))  # noise words for each centre
         self._sgd = Kernel(
             "sgd", "trainer",
-            dim=settings.dim, cbow=settings.architecture == "cbow", tree=settings.uses_tree,
+            dim=settings.dim, cbow=int(settings.architecture == "cbow"), tree=settings.uses_tree,
             negative=self._negative, nce=settings.loss == "nce", draws=self.draws,
         )  # fmt: skip
-        stride, most = model.weights.matrices.inputs.shape[1], MOST_INPUTS + 2
+        stride, most = model.weights.matrices.inputs.shape[1], 2 * (settings.window + SLOTS)
         self._scratch = Scratch(
             *(reserve(most, kind) for kind in (np.int64, np.float32, np.int64, np.float32)),
             reserve(SLOTS * most, np.float32),
@@ -42,7 +41,9 @@ class Worker:
     def train(self, job: Job) -> None:
         if len(job.noise) or not self._negative:
             batch = self.sample(job)
-            self._model.note_loss(*self.descend(batch, job.rate))
+            loss = self.descend(batch, job.rate)
+            if job.is_new:
+                self._model.note_loss(*loss)
             self._update_averages(batch, job.now)
 
     def sample(self, job: Job) -> Batch:
@@ -50,8 +51,8 @@ class Worker:
         room = len(job.ids) + self._model.settings.window + NOISE_LOOKAHEAD + 1
         rows, boosts = np.empty(room, np.int32), np.empty(room, np.float32)
         batch = Batch(rows, boosts, noise=rows[:0], length=np.empty(2, np.int64))
-        tables = job.row_of, self._model.rows.keep, self._weights.averages.boosts
-        n = _subsample(job.ids, job.fresh, *tables, job.seed, batch)
+        tables = job.row_of, self._model.rows.sampling, self._weights.averages.boosts
+        n = _subsample(job.ids, job.ages, *tables, job.seed, batch)
         if self._negative:
             centres = n + NOISE_LOOKAHEAD + NOISE_REUSE * NOISE_SPACING
             batch = batch._replace(noise=np.empty(centres * self.draws, np.int32))
@@ -71,4 +72,5 @@ class Worker:
     def _update_averages(self, batch: Batch, now: int) -> None:
         weights, rows = self._weights, batch.rows[: batch.length[0] + 1]
         room = self._tally, np.empty_like(rows), np.empty(len(rows), np.float32)
-        _settle(weights.matrices.inputs, weights.averages, weights.schedule, now, rows, *room)
+        inputs = weights.matrices.inputs
+        _settle(inputs, weights.centre, weights.averages, weights.schedule, now, rows, *room)

@@ -58,7 +58,7 @@ def _close_spellings(vectors: "Vectors", word: str) -> list[str]:
     cases = dict.fromkeys([word.lower(), word.title(), word.upper()])
     if known := [case for case in cases if vectors.exact_row(case) is not None]:
         return known
-    rows = np.flatnonzero(vectors.norms)
+    rows = np.flatnonzero(vectors.norms > 0)
     if len(rows) > SPELLING_CANDIDATES:
         rows = rows[np.argpartition(-vectors.counts[rows], SPELLING_CANDIDATES)]
     words = pick(vectors.words, rows[:SPELLING_CANDIDATES])

@@ -139,7 +139,7 @@ class Vectors:
 
     def ranked_rows(self, limit: int | None = None) -> np.ndarray:
         """The rows that have a vector, most frequent first, ties by word."""
-        return by_frequency(self.words, self.counts, np.flatnonzero(self.norms), limit)
+        return by_frequency(self.words, self.counts, np.flatnonzero(self.norms > 0), limit)
 
     def terms(self, text: str) -> list[str]:
         """The text's tokens as the model reads them, with its phrases joined."""

@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from streamw2v.kernels.layout import CANDIDATE, GONE, Array, Entries, reserve
+from streamw2v.kernels.layout import CANDIDATE, GONE, SIGHTINGS, Array, Entries, reserve
 from streamw2v.kernels.native import Kernel
 from streamw2v.vocabulary.splitter import Tokens
 
@@ -13,12 +14,13 @@ _identify, _count = Kernel("tokens", "identify"), Kernel("tokens", "count")
 _index, _spell = Kernel("tokens", "index"), Kernel("tokens", "spell")
 renumber = Kernel("tokens", "renumber")
 
-_COLUMNS = {
+_COLUMNS: dict[str, DTypeLike] = {
     "keys": np.uint64,
     "counts": np.int64,
     "aged": np.float64,
     "scores": np.float32,
     "row_of": np.int32,
+    "sightings": np.dtype((np.int32, SIGHTINGS)),
 }
 
 

@@ -1,0 +1,103 @@
+"""What the benchmarks share: the data, timing a whole process, and the independent judge."""
+
+import argparse
+import json
+import lzma
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+COMMAND = [sys.executable, "-m", "streamw2v"]
+GENSIM = [sys.executable, str(Path(__file__).with_name("gensim_peer.py"))]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def unpacked(name, folder):
+    """One of the shared texts, as a plain file."""
+    packed = SHARED / "data" / f"{name}.xz"
+    if not packed.exists():
+        sys.exit(f"{packed} is missing; the benchmarks take their text from there.")
+    with lzma.open(packed) as source, (folder / name).open("wb") as target:
+        shutil.copyfileobj(source, target)
+    return folder / name
+
+
+def measure(command, piped=(), cwd=None):
+    """Runs `cat PIPED... | command`: the time from start to exit, and the peak resident memory."""
+    os.sync()  # so that one run's writes are not charged to the next
+    with tempfile.TemporaryFile() as log:
+        began = time.perf_counter()
+        with subprocess.Popen(["cat", *piped, os.devnull], stdout=subprocess.PIPE) as cat:
+            process = subprocess.Popen(
+                [*map(str, command)], stdin=cat.stdout, stdout=log, stderr=log, cwd=cwd
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            process.returncode = os.waitstatus_to_exitcode(status)
+        seconds = time.perf_counter() - began
+        if process.returncode:
+            log.seek(0)
+            sys.exit(f"{command} failed:\n{log.read().decode()[-2000:]}")
+    return Cost(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+
+
+def train(model, piped, *options):
+    """Trains a new model from a pipe."""
+    shutil.rmtree(model, ignore_errors=True)
+    return measure([*COMMAND, "train", "--model", model, *options], piped)
+
+
+def warm_up(model, corpus, *options):
+    """Fills the compile cache for these options."""
+    sample = model.with_name("warm-up.txt")
+    with corpus.open("rb") as lines:
+        sample.write_bytes(b"".join(lines.readlines(2_000_000)))
+    train(model, [sample], *options)
+
+
+def exported(model):
+    measure([*COMMAND, "export", "--model", model, model.with_suffix(".bin")])
+    return model.with_suffix(".bin")
+
+
+def alternate(runs, rounds):
+    """Each named run's median cost, taking them in turn so that all meet the same noise."""
+    costs = [[run() for run in runs.values()] for _ in range(rounds)]
+    return {
+        name: Cost(*map(statistics.median, zip(*own, strict=True)))
+        for name, own in zip(runs, zip(*costs, strict=True), strict=True)
+    }
+
+
+def judge(*arguments):
+    command = [sys.executable, SHARED / "tools" / "judge.py", *map(str, arguments)]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def row(*cells):
+    """Prints a line of a Markdown table."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def run_parts(parts, description):
+    """The command line of a benchmark with named parts, each called as part(folder, rounds)."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    if unknown := set(args.parts) - parts.keys():
+        parser.error(f"there is no part {unknown.pop()}")
+    for name in args.parts or parts:
+        print(f"\n{name}", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder), args.rounds)

@@ -1,0 +1,134 @@
+"""One epoch beside gensim: whole-process time, peak memory and quality, on two threads."""
+
+import json
+import os
+import time
+from functools import partial
+
+from harness import (
+    COMMAND,
+    GENSIM,
+    alternate,
+    exported,
+    judge,
+    measure,
+    row,
+    run_parts,
+    train,
+    unpacked,
+    warm_up,
+)
+
+ONE_EPOCH = ["--tokenizer", "whitespace", "--replay", "0", "--sample", "1e-3", "--threads", "2"]
+MODES = {
+    "CBOW": ("--architecture cbow", {"sg": 0}),
+    "skip-gram, hs": ("--loss hs", {"hs": 1, "negative": 0}),
+    "CBOW, hs": ("--architecture cbow --loss hs", {"sg": 0, "hs": 1, "negative": 0}),
+    "300 dimensions": ("--dim 300", {"vector_size": 300}),
+}
+OTHER_SHAPES = {
+    "32 dimensions": ("--dim 32", {"vector_size": 32}),
+    "15 negatives": ("--negative 15", {"negative": 15}),
+    "window 10": ("--window 10", {"window": 10}),
+}
+
+
+def gensim(corpus, keywords):
+    return measure([*GENSIM, corpus, corpus.with_name("gensim.bin"), json.dumps(keywords)])
+
+
+def report(name, corpus, ours, theirs, vectors):
+    scores = [
+        judge("quality", corpus, v)["mean"] for v in (vectors, corpus.with_name("gensim.bin"))
+    ]
+    row(
+        name, f"{ours.seconds:.2f} s", f"{theirs.seconds:.1f} s",
+        f"{theirs.seconds / ours.seconds:.1f}x", "{:.3f} / {:.3f}".format(*scores),
+        f"{ours.megabytes:.0f} / {theirs.megabytes:.0f} MB",
+    )  # fmt: skip
+
+
+def heading():
+    row("run", "streamw2v", "gensim", "ratio", "score, ours / gensim", "memory, ours / gensim")
+
+
+def headline(folder, rounds):
+    corpus, model = unpacked("wikipedia.txt", folder), folder / "model"
+    warm_up(model, corpus, *ONE_EPOCH)
+    toolkit = [*COMMAND, "word2vec", "-train", corpus, "-output", folder / "c.bin", "-binary", 1]
+    runs = {
+        "one": partial(train, model, [corpus], *ONE_EPOCH, "--threads", 1),
+        "two": partial(train, model, [corpus], *ONE_EPOCH),
+        "phrases": partial(train, folder / "phrases", [corpus], *ONE_EPOCH, "--phrases"),
+        "toolkit": partial(measure, [*toolkit, "-cbow", 0, "-iter", 1, "-threads", 2]),
+        "gensim": partial(gensim, corpus, {}),
+    }
+    warm_up(model, corpus, *ONE_EPOCH, "--phrases")
+    costs = alternate(runs, rounds)
+    heading()
+    report("skip-gram", corpus, costs["two"], costs["gensim"], exported(model))
+    report("word2vec -cbow 0 -iter 1", corpus, costs["toolkit"], costs["gensim"], folder / "c.bin")
+    print(f"two threads: {costs['one'].seconds / costs['two'].seconds:.2f} times as fast as one")
+    print(f"--phrases: {costs['phrases'].seconds / costs['two'].seconds:.2f} times the time")
+
+
+def variants(table, folder, rounds):
+    corpus, model = unpacked("wikipedia.txt", folder), folder / "model"
+    heading()
+    for name, (options, keywords) in table.items():
+        options = [*ONE_EPOCH, *options.split()]
+        warm_up(model, corpus, *options)
+        runs = {
+            "ours": partial(train, model, [corpus], *options),
+            "gensim": partial(gensim, corpus, keywords),
+        }
+        report(name, corpus, *alternate(runs, rounds).values(), exported(model))
+
+
+def python_lists(folder, rounds):
+    """Both are handed the same lists, so making them is outside the time."""
+    import gensim.models
+
+    import streamw2v
+
+    corpus = unpacked("wikipedia.txt", folder)
+    with corpus.open(encoding="utf-8") as lines:
+        sentences = [line.split() for line in lines]
+    streamw2v.Word2Vec(sentences[:5000], replay=0)
+    for _ in range(rounds):
+        began = time.perf_counter()
+        ours = streamw2v.Word2Vec(sentences, replay=0, sample=1e-3, threads=2)
+        middle = time.perf_counter()
+        theirs = gensim.models.Word2Vec(sentences, sg=1, workers=2, epochs=1)
+        own, peer = middle - began, time.perf_counter() - middle
+        row("lists", f"{own:.2f} s", f"{peer:.1f} s", f"{peer / own:.1f}x")
+    for name, vectors in (("ours", ours.to_gensim()), ("gensim", theirs.wv)):
+        vectors.save_word2vec_format(folder / "out.bin", binary=True)
+        row(name, judge("quality", corpus, folder / "out.bin")["mean"])
+
+
+def start_up(folder, rounds):
+    corpus, model, ten = unpacked("wikipedia.txt", folder), folder / "model", folder / "ten"
+    with corpus.open() as lines:
+        ten.write_text("".join(next(lines) for _ in range(10)))
+    train(model, [corpus], *ONE_EPOCH)
+    os.environ["NUMBA_CACHE_DIR"] = str(folder / "cache")
+    row("ten lines, compiling", f"{train(folder / 'small', [ten]).seconds:.2f} s")
+    runs = {
+        "ten lines": partial(train, folder / "small", [ten]),
+        "similar": partial(measure, [*COMMAND, "similar", "--model", model, "king"]),
+    }
+    for name, cost in alternate(runs, rounds).items():
+        row(name, f"{cost.seconds:.2f} s")
+    del os.environ["NUMBA_CACHE_DIR"]
+
+
+if __name__ == "__main__":
+    parts = {
+        "headline": headline,
+        "start-up": start_up,
+        "modes": partial(variants, MODES),
+        "shapes": partial(variants, OTHER_SHAPES),
+        "python": python_lists,
+    }
+    run_parts(parts, __doc__)
