@@ -86,7 +86,9 @@ class Settings:
                 )
             object.__setattr__(self, setting.name, value)
         if self.uses_noise and self.negative == 0:
-            raise UsageError("--negative 0 leaves nothing to learn from; raise it or use --loss hs.")
+            raise UsageError(
+                "--negative 0 leaves nothing to learn from; raise it or use --loss hs."
+            )
 
     @property
     def uses_tree(self) -> bool:

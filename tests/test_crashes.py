@@ -84,3 +84,13 @@ def test_after_damage_the_checkpoint_before_goes_on_from_its_own_place(cli, mode
     counts.write_bytes(counts.read_bytes()[:-8] + b"\xff" * 8)
     assert "is damaged" in cli("train", corpus).stderr
     assert totals(model) == true_totals(LINES)
+
+
+def test_bad_records_appended_to_a_file_do_not_stop_every_restart(cli, model, tmp_path):
+    events, options = tmp_path / "events", ["events", "--format", "jsonl", "--replay", 0]
+    events.write_bytes(as_text(['{"text": "a b"}'] * 30))
+    cli("train", *options, "--field", "text")
+    events.write_bytes(events.read_bytes() + as_text(["{broken"] * 30))
+    assert "Cannot use" in cli("train", *options, "--field", "other", status=1).stderr
+    cli("train", *options, "--field", "text")
+    assert ModelDirectory(model).open().manifest["progress"]["records_skipped"] == 30

@@ -325,6 +325,9 @@ def test_a_wrong_field_loses_nothing(broker, topic, cli, tmp_path):
     cli(*train, "--field", "message", "--until-end")
     assert totals(tmp_path / "streamw2v-model") == true_totals(lines)
     assert json.loads(cli("info", "--json").stdout)["records_skipped"] == 2
+    broker.send(topic, ["{broken"] * 60, (0, 1))
+    cli(*train, "--field", "message", "--until-end")
+    assert json.loads(cli("info", "--json").stdout)["records_skipped"] == 62
 
 
 def test_from_latest_survives_a_kill_and_sigterm_saves(broker, topic, tmp_path):

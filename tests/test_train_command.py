@@ -4,7 +4,7 @@ import pty
 import signal
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
@@ -171,7 +171,7 @@ def test_a_forgotten_word_leaves_every_file_and_stays_out(cli, model, running):
     text = TEXT.replace("cata", "Hunter2x")
     cli("train", stdin=text)
     cli("train", stdin=text)
-    with trainer(model) if running else suppress() as process:
+    with trainer(model) if running else nullcontext() as process:
         if running:
             process.stderr.readline()
         cli("forget", "Hunter2x")

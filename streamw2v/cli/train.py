@@ -54,14 +54,14 @@ def train_arguments(parser: argparse.ArgumentParser) -> None:
 def train(args: argparse.Namespace) -> None:
     options = {s.name: v for s in fields(Settings) if (v := getattr(args, s.name)) is not None}
     sources = [open_source(args), *_later_epochs(args)]
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, lambda *_: [source.stop() for source in sources])
+    _stop_on_signals(sources)
     sys.setswitchinterval(0.0005)  # training threads need the GIL often, and only for a moment
     with ModelWriter(args.model, args.fresh) as writer, ExitStack() as stack:
         keeper = _open_model(writer, options, args.init_from)
         model, tokens_before = keeper.model, keeper.model.progress.tokens_read
-        reader = TokenReader(model.settings, args.format, args.field)
+        reader = TokenReader(
+            model.settings, args.format, args.field, args.encoding, model.positions
+        )
         threads = args.threads or usable_cores()
         run = Run(keeper, sources, reader, threads, args.total_words, args.checkpoint_every)
         if args.serve:
@@ -95,6 +95,17 @@ def duration(text: str) -> float:
     if not 0 < float(number) < math.inf:
         raise argparse.ArgumentTypeError(f"must be a time such as 30s or 5m, not {text}")
     return float(number) * SECONDS[unit]
+
+
+def _stop_on_signals(sources: list[Source]) -> None:
+    def stop(*_: object) -> None:
+        for source in sources:
+            source.stop()
+
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, stop)
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:

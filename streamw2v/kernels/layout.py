@@ -21,6 +21,8 @@ PAIRS_PER_BUCKET = 8
 LONGEST_PHRASE_BYTES = 256
 LINE_FLOATS = 16  # rows start on cache lines
 SLOTS = 8  # targets in one step, at most
+TRACED = 64
+MOST_DEPTH = 63  # of a path; weights of 1 to 2^40 need fewer levels
 NOISE_SPACING = 11  # centre words between two uses of one noise word
 NOISE_LOOKAHEAD = 4  # centre words by which prefetching runs ahead
 
@@ -75,6 +77,23 @@ class Matrices(NamedTuple):
     nodes: Array  # of the tree
 
 
+class Nodes(NamedTuple):
+    """The tree's vectors, as one thread sees them."""
+
+    shared: Array
+    own: Array  # copies of some rows, after one that fills a step's unused targets
+    places: Array  # int16: where each row is in `own`, or 0
+
+
+class Paths(NamedTuple):
+    """One thread's room for the paths of the next TRACED centre words, and a few more."""
+
+    nodes: Array  # int64 [words, MOST_DEPTH + SLOTS]: addresses, from the leaf up
+    sides: Array  # int64: a bit for each of those
+    depths: Array  # int64
+    climbers: Array  # int64 [words, 2]
+
+
 class Averages(NamedTuple):
     """The published vectors, and each row's history."""
 
@@ -114,7 +133,6 @@ class Scratch(NamedTuple):
     gradients: Array
     mean: Array  # a row each, for CBOW
     old_mean: Array
-    spare: Array  # a row that fills a step's unused targets
     loss: Array  # float64 [2]: a sum, and the predictions in it
 
 

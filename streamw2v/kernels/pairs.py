@@ -107,7 +107,7 @@ def join(
     entries: Entries, add: int, places: Array, scores: Array, text: Array,
     ids: Array, joined: Array,
 ) -> int:  # fmt: skip
-    """Joins the pairs at `places`, left to right, marks them in `joined`, and returns the length."""
+    """Joins the pairs at `places`, left to right, and marks them. Returns the new length."""
     n = taken = 0
     for k in range(len(places) + 1):
         place = places[k] if k < len(places) else len(ids)

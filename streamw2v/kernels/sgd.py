@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import log
 
-from numpy import float32, int64, uint64
+from numpy import float32, uint64
 
 from streamw2v.kernels.compiler import compiled
 from streamw2v.kernels.layout import (
@@ -12,14 +12,17 @@ from streamw2v.kernels.layout import (
     NOISE_LOOKAHEAD,
     NOISE_SPACING,
     SLOTS,
+    TRACED,
     Array,
     Batch,
     Links,
-    Matrices,
+    Nodes,
+    Paths,
     Scratch,
 )
-from streamw2v.kernels.simd import address, choose, prefetch
+from streamw2v.kernels.simd import address, prefetch_at
 from streamw2v.kernels.step import make_context_mean, make_step, targets_per_step
+from streamw2v.kernels.tree import trace
 
 MOST_INPUTS = 20  # context words in one step; more would overshoot on the targets they share
 LOSS_EVERY = 32  # centre words for each one whose loss is measured
@@ -48,9 +51,9 @@ def trainer(
     gather, spread = make_context_mean(dim)
 
     @compiled
-    def fetch(matrix: Array, row: int) -> None:
+    def fetch(row_address: int) -> None:
         for line in range(0, stride, LINE_FLOATS):
-            prefetch(matrix, row * stride + line)
+            prefetch_at(row_address + 4 * line)
 
     @compiled
     def noise_word(batch: Batch, p: int, k: int) -> int:
@@ -58,18 +61,18 @@ def trainer(
         return int(batch.noise[uint64((p + k // draws * NOISE_SPACING) * draws + k % draws)])
 
     @compiled
-    def fetch_ahead(weights: Matrices, links: Links, batch: Batch, p: int, window: int) -> None:
-        fetch(weights.inputs, batch.rows[uint64(p + window)])
-        centre = batch.rows[uint64(p)]
+    def fetch_ahead(
+        inputs: Array, outputs: Array, paths: Paths, batch: Batch, p: int, window: int
+    ) -> None:
+        fetch(address(inputs, max(batch.rows[uint64(p + window)], 0) * stride))
+        centre = max(batch.rows[uint64(p)], 0)
         if negative:
-            fetch(weights.outputs, centre)
+            fetch(address(outputs, centre * stride))
             for k in range(negative - draws, negative):
-                fetch(weights.outputs, noise_word(batch, p, k))
+                fetch(address(outputs, noise_word(batch, p, k) * stride))
         if tree:
-            link = 2 * max(centre, 0)
-            for _ in range(COLD_NODES):
-                link = max(links.parents[uint64(link)], 0) | 1
-                fetch(weights.nodes, link >> 1)
+            for level in range(COLD_NODES):
+                fetch(paths.nodes[uint64((p - NOISE_LOOKAHEAD) % TRACED + NOISE_LOOKAHEAD), level])
 
     @compiled
     def learn_by_noise(
@@ -84,7 +87,7 @@ def trainer(
                 row = centre if k < 0 else noise_word(batch, p, k)
                 s.targets[t] = address(outputs, row * stride)
                 # Negative sampling never pushes the true word away; NCE needs every draw.
-                active |= int64((first + t <= negative) & (nce | (k < 0) | (row != centre))) << t
+                active |= int((first + t <= negative) & (nce | (k < 0) | (row != centre))) << t
                 if nce:
                     s.offsets[t] = s.offsets[SLOTS + t] = log_odds[row]
             noise_step(
@@ -95,35 +98,30 @@ def trainer(
 
     @compiled
     def learn_by_tree(
-        nodes: Array, links: Links, centre: int, s: Scratch, n: int, rate: float32, measured: bool
+        paths: Paths, p: int, s: Scratch, n: int, rate: float32, measured: bool
     ) -> None:
-        link = links.parents[2 * centre]
-        while link >= 0:
-            labels = active = 0
-            for t in range(NODES_PER_STEP):
-                on_path = link >= 0
-                node = max(link, 0) >> 1
-                s.targets[t] = choose(on_path, address(nodes, node * stride), address(s.spare, 0))
-                labels |= (link & 1) << t
-                active |= int64(on_path) << t
-                link = choose(on_path, links.parents[uint64(2 * node + 1)], link)
-            tree_step(
-                s.inputs, s.boosts, n, s.targets, s.offsets, labels, active, rate, s.gradients
-            )
+        at = uint64(p % TRACED)
+        depth = paths.depths[at]
+        for first in range(0, depth, NODES_PER_STEP):
+            active = (1 << min(depth - first, NODES_PER_STEP)) - 1
+            targets, labels = paths.nodes[at, first:], paths.sides[at] >> first & active
+            tree_step(s.inputs, s.boosts, n, targets, s.offsets, labels, active, rate, s.gradients)
             if measured:
                 _add_loss(s, n, rate)
 
     @compiled
     def train(
-        weights: Matrices, links: Links, log_odds: Array, batch: Batch, s: Scratch,
-        window: int, least_reach: int, rate: float,
+        inputs: Array, outputs: Array, nodes: Nodes, links: Links, paths: Paths, log_odds: Array,
+        batch: Batch, s: Scratch, window: int, least_reach: int, rate: float,
     ) -> int:  # fmt: skip
         rows, start, end, reach = batch.rows, 0, 0, window
         # CBOW's context goes behind the step's one input, which is their mean.
         context, boosts = s.inputs[cbow:], s.boosts[cbow:]
         s.inputs[0], s.boosts[0] = address(s.mean, 0), 1
         for p in range(batch.length[0]):
-            fetch_ahead(weights, links, batch, p + NOISE_LOOKAHEAD, window)
+            if tree and p % TRACED == 0:
+                trace(links, nodes, rows[p : batch.length[0]], paths)
+            fetch_ahead(inputs, outputs, paths, batch, p + NOISE_LOOKAHEAD, window)
             if p >= end:
                 start = end = p + (rows[p] == END)
                 while rows[uint64(end)] != END:
@@ -138,7 +136,7 @@ def trainer(
                 size = last - first if cbow else min(last - first, MOST_INPUTS)
                 for i in range(size):
                     at = uint64(first + i + (first + i >= p))
-                    context[uint64(i)] = address(weights.inputs, rows[at] * stride)
+                    context[uint64(i)] = address(inputs, rows[at] * stride)
                     boosts[uint64(i)] = batch.boosts[at]
                 context[uint64(size)] = context[0]
                 first += size
@@ -146,9 +144,9 @@ def trainer(
                 if cbow:
                     gather(context, boosts, size, s.mean, s.old_mean)
                 if tree:
-                    learn_by_tree(weights.nodes, links, rows[uint64(p)], s, n, speed, measured)
+                    learn_by_tree(paths, p, s, n, speed, measured)
                 if negative:
-                    learn_by_noise(weights.outputs, log_odds, batch, p, s, n, speed, measured)
+                    learn_by_noise(outputs, log_odds, batch, p, s, n, speed, measured)
                 if cbow:
                     spread(context, boosts, size, s.mean, s.old_mean)
                 if measured:

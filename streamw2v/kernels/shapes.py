@@ -50,7 +50,7 @@ def _starts_timestamp_word(text: Array, at: int, tables: Tables) -> bool:
     for k in range(3):
         if not _is_letter(text[at + k], Z):
             break
-        index |= int64(text[at + k] & 31) << 5 * k
+        index |= int(int64(text[at + k] & 31)) << 5 * k
     return bool(tables.timestamp_words[index])
 
 

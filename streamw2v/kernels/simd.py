@@ -84,13 +84,33 @@ def mix(_: Any, a: Any, b: Any) -> Any:
     return types.uint64(types.uint64, types.uint64), emit
 
 
+def _prefetch(builder: Any, pointer: Any) -> None:
+    for_writing, into_nearest_cache, as_data = I32(1), I32(3), I32(1)
+    call(
+        builder,
+        "llvm.prefetch.p0",
+        ir.VoidType(),
+        pointer,
+        for_writing,
+        into_nearest_cache,
+        as_data,
+    )
+
+
+@intrinsic
+def prefetch_at(_: Any, location: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _prefetch(builder, builder.inttoptr(args[0], I8.as_pointer()))
+
+    return types.void(types.int64), emit
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Starts loading the cache line of array.flat[index]. Any index is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        at = _item(context, builder, signature, args, I8)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), at, I32(1), I32(3), I32(1))
+        _prefetch(builder, _item(context, builder, signature, args, I8))
 
     return types.void(array, types.int64), emit
 

@@ -63,7 +63,7 @@ def split(text: Array, length: int, longest: int, keys: Array, starts: Array, fo
                 n += 1
             start = end + 1
             separator = text[uint64(end)]
-            if separator != SPACE and (separator == LF or separator == CR):
+            if separator != SPACE and (separator == LF) | (separator == CR):
                 if too_long:
                     n, too_long = sentence, False
                     dropped += 1

@@ -25,6 +25,7 @@ class Block:
     positions: Positions = field(default_factory=dict)  # those that change once this is trained
     unfinished: bool = False  # the last line of plain text goes on in the next block
     skipped: int = 0  # records that the source itself had to drop
+    topic: str | None = None  # from Kafka
 
 
 class Source:

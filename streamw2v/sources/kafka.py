@@ -282,7 +282,8 @@ class KafkaSource(Source):
                 kept = [record_as_utf8(value, self.encoding) for value in kept]
             self._offsets.move(partition, offsets[stop] if stop < last else end)
             changes, tombstones = self._offsets.changes(), stop - start - len(kept)
-            yield Block(kept, label(partition), offsets[start], changes, skipped=tombstones)
+            origin = label(partition)
+            yield Block(kept, origin, offsets[start], changes, False, tombstones, partition.topic)
         if first >= last:
             self._offsets.move(partition, end)
 

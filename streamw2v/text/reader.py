@@ -3,6 +3,7 @@
 import logging
 import re
 import threading
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from streamw2v.errors import UsageError
 from streamw2v.kernels.layout import Array
 from streamw2v.settings import Settings
-from streamw2v.sources.base import Block
+from streamw2v.sources.base import Block, Positions
 from streamw2v.text import sniffing
 from streamw2v.text.characters import COLOUR_CODE
 from streamw2v.text.cleaning import Cleaned, clean_spaces
@@ -29,6 +30,7 @@ class TokenText(NamedTuple):
     data: Array
     records: int
     skipped: int
+    positions: Positions = MappingProxyType({})  # to be saved with the block's own
 
 
 class _Result(NamedTuple):
@@ -39,9 +41,13 @@ class _Result(NamedTuple):
 
 
 class TokenReader:
-    """Threads may share one."""
+    """Threads may share one. `positions` are the model's, and say what it has read before."""
 
-    def __init__(self, settings: Settings, format: str = "text", field: str | None = None) -> None:
+    def __init__(
+        self, settings: Settings, format: str = "text", field: str | None = None,
+        encoding: str = "utf-8", positions: Positions = MappingProxyType({}),
+    ) -> None:  # fmt: skip
+        self._options, self._positions = [format, field, encoding], positions
         if format == "text" and field is not None:
             raise UsageError("--field needs --format jsonl or --format msgpack.")
         self._tokenizer = Tokenizer(settings)
@@ -64,8 +70,15 @@ class TokenReader:
         """Raises if the input is unusable from its start."""
         with self._screening.turn(block):
             result = self._read_fields(block) if self._fields else self._read_text(block)
-            self._screening.judge(block, 0 if result.doubtful else result.used, result.faults)
-        return TokenText(result.tokens, result.used, block.skipped + len(result.faults))
+            # Once these options have worked for a topic, or for the start of a file, bad records
+            # are only bad records. Refusing them would stop every restart at the same place.
+            key = f"options:{block.topic or ''}"
+            goes_on = block.topic is not None or (block.positions and block.first_record > 1)
+            proven = bool(goes_on) and self._positions.get(key) == self._options
+            used = 0 if result.doubtful else result.used
+            passed = self._screening.judge(block, used, result.faults, proven)
+        proof = {key: self._options} if passed and block.positions else {}
+        return TokenText(result.tokens, result.used, block.skipped + len(result.faults), proof)
 
     def finish(self) -> None:
         """Call at the end of the input, before the last save. Raises if nothing was usable."""

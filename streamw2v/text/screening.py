@@ -71,11 +71,12 @@ class Screening:
         trial = self._trials.get(block.origin)
         return nullcontext() if trial and trial.passed else self._turn
 
-    def judge(self, block: Block, used: int, faults: list[Fault]) -> None:
-        """Takes note of a block, and raises if nearly all of its origin so far is unusable."""
+    def judge(self, block: Block, used: int, faults: list[Fault], proven: bool = False) -> bool:
+        """Says whether the block's origin has passed. Raises if nearly all of it is unusable."""
         with self._lock:
             trial = self._trial(block)
             self._skipped += len(faults)
+            trial.passed |= proven
             if not trial.passed:
                 trial.used += used
                 trial.skipped += len(faults)
@@ -87,6 +88,7 @@ class Screening:
         if faults and self.due("skipped"):
             counted = "a record" if len(faults) == 1 else f"{len(faults):,} records"
             log.warning("Skipped %s: %s.", counted, faults[0].describe(block))
+        return trial.passed
 
     def due(self, kind: str) -> bool:
         """Whether a message of this kind may be given now."""

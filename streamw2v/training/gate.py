@@ -11,17 +11,17 @@ class Gate:
     def __init__(self) -> None:
         self.turn = threading.RLock()
         self.owners = threading.RLock()  # held to give rows to other words, and to prevent it
-        self._training = 0
+        self.training = 0  # threads
         self._finished = threading.Condition()
 
     def begin_training(self) -> None:
         """Call this while holding the turn."""
         with self._finished:
-            self._training += 1
+            self.training += 1
 
     def end_training(self) -> None:
         with self._finished:
-            self._training -= 1
+            self.training -= 1
             self._finished.notify_all()
 
     @contextmanager
@@ -29,5 +29,5 @@ class Gate:
         """All that was counted is trained, and nothing more starts until this ends."""
         with self.turn:
             with self._finished:
-                self._finished.wait_for(lambda: not self._training)
+                self._finished.wait_for(lambda: not self.training)
             yield

@@ -138,7 +138,7 @@ class Pass:
         ids = model.count(tokens)
         model.progress.records_read += max(0, text.records - tokens.dropped)
         model.progress.records_skipped += text.skipped + tokens.dropped
-        model.move_positions(block.positions)
+        model.move_positions({**block.positions, **text.positions})
         if len(text.data) < self._block_size // 16:  # a trickle: new words must not wait for more
             model.evict_for_waiting()
         return model.job(ids, True, model.settings.replay * tokens.total, rate)

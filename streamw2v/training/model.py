@@ -9,6 +9,7 @@ import numpy as np
 from streamw2v.kernels.layout import Array
 from streamw2v.settings import Settings
 from streamw2v.training.gate import Gate
+from streamw2v.training.hot_nodes import heaviest
 from streamw2v.training.replay import Replay
 from streamw2v.training.weights import Weights
 from streamw2v.vocabulary.counter import Counter
@@ -44,6 +45,7 @@ class Job(NamedTuple):
     is_new: bool  # the ids before those were never trained on
     row_of: Array
     noise: Array
+    hot_nodes: Array
     rate: float
     seed: int
     now: int  # tokens read
@@ -67,6 +69,7 @@ class Model:
         self.reassignments = 0  # goes up whenever rows change hands
         self._rng = np.random.default_rng(settings.seed)
         self._waiting: list[Array] = []  # ids that have earned a row in a full vocabulary
+        self._hot_nodes = np.empty(0, np.int64)
         self._contest_at = self._tables_at = self._rows_in_tables = 0
 
     def count(self, tokens: Tokens) -> Array:
@@ -91,7 +94,17 @@ class Model:
         self.progress.tokens_trained += len(ids)
         self.progress.learning_rate = rate
         row_of, seed = self.lexicon.entries.row_of, int(self._rng.integers(2**62))
-        return Job(ids, ages, fresh, row_of, self.rows.noise, rate, seed, self.progress.tokens_read)
+        return Job(
+            ids,
+            ages,
+            fresh,
+            row_of,
+            self.rows.noise,
+            self._hot_nodes,
+            rate,
+            seed,
+            self.progress.tokens_read,
+        )
 
     def move_positions(self, changed: Mapping[str, Any]) -> None:
         """A value of None removes the key."""
@@ -161,7 +174,7 @@ class Model:
         return known
 
     def state(self) -> dict[str, Array]:
-        """A copy of every array. Training must be paused."""
+        """Every array that is in use, not copied."""
         state = self.weights.state(len(self.rows), self.tree.nodes_made)
         if self.settings.uses_tree:
             state |= self.tree.state(len(self.rows))
@@ -209,9 +222,11 @@ class Model:
 
     def _rebuild_tables(self) -> None:
         self._tables_at, self._rows_in_tables = self.progress.tokens_read, len(self.rows)
-        self.rows.rebuild_tables()
+        weights = self.rows.weights()
+        self.rows.rebuild_tables(weights)
         if len(self.rows) and not self.progress.pretrained:
             self.weights.recentre(len(self.rows))
         if self.settings.uses_tree and len(self.rows):
             with self.gate.paused():
-                self.tree.rebalance(self.rows.weights())
+                self.tree.rebalance(weights * self.rows.keep[: len(weights)].clip(max=1))
+            self._hot_nodes = heaviest(self.tree.node_masses())

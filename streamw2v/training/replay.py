@@ -71,7 +71,7 @@ class Replay:
         return ids.ravel(), np.repeat(ages, length + 1)
 
     def state(self) -> dict[str, Array]:
-        return {"replay": self.ids.copy(), "replay_written": np.array([self._written])}
+        return {"replay": self.ids, "replay_written": np.array([self._written])}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         self._written = int(state["replay_written"][0])

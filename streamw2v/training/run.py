@@ -96,7 +96,7 @@ class Run:
             fraction_done=done,
             checkpoint_version=keeper.version,
             checkpoint_age=keeper.saved_at and time.time() - keeper.saved_at,
-            drift=keeper.drift and 1 - keeper.drift["median_cosine"],
+            drift=1 - keeper.drift["median_cosine"] if keeper.drift else None,
             problem=self._problem(lag),
         )
 
@@ -117,7 +117,8 @@ class Run:
                 while not wait([training], TICK).done:
                     self._observe()
                     if saving and saving.done():
-                        saving, _ = None, saving.result()
+                        saving.result()
+                        saving = None
                     if not saving and self._save_is_due():
                         saving = pool.submit(self._save_or_report)
                     report(self.status())

@@ -1,6 +1,8 @@
 """A model to a checkpoint's manifest and arrays, and back."""
 
+import mmap
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -8,9 +10,11 @@ import numpy as np
 
 from streamw2v.checkpoint.reader import Checkpoint
 from streamw2v.errors import Streamw2vError, UsageError
-from streamw2v.kernels.layout import Array
+from streamw2v.kernels.layout import Array, reserve
 from streamw2v.settings import Settings
 from streamw2v.training.model import Model, Progress
+
+COPYING_THREADS = 4
 
 
 class Snapshot(NamedTuple):
@@ -22,9 +26,16 @@ class Snapshot(NamedTuple):
 
 
 def take_snapshot(model: Model) -> Snapshot:
-    with model.gate.paused():
-        entries, ids = model.lexicon.entries, model.rows.ids
-        arrays = model.state() | {"words": model.lexicon.spell(ids), "counts": entries.counts[ids]}
+    with model.gate.turn:
+        sizes = {name: array.nbytes for name, array in model.state().items()}
+    # Getting memory from the system is slower than filling it, so that is done before the pause.
+    pool = ThreadPoolExecutor(COPYING_THREADS)
+    rooms = dict(zip(sizes, pool.map(_room, sizes.values()), strict=True))
+    with pool, model.gate.paused():
+        state, entries, ids = model.state(), model.lexicon.entries, model.rows.ids
+        copies = pool.map(_copy, state.values(), [rooms[name] for name in state])
+        arrays = {"words": model.lexicon.spell(ids), "counts": entries.counts[ids]}
+        arrays |= zip(state, copies, strict=True)
         if model.settings.phrases:
             phrases = ids[entries.scores[ids] > 0]
             arrays["phrases"] = model.lexicon.spell(phrases)
@@ -43,6 +54,20 @@ def take_snapshot(model: Model) -> Snapshot:
                 "Training diverged, so the last checkpoint stands; run again with a lower --alpha."
             )
     return snapshot
+
+
+def _room(size: int) -> Array:
+    room = reserve(size + size // 4, np.uint8)  # the model is still growing
+    room[: size : mmap.PAGESIZE] = 0
+    return room
+
+
+def _copy(array: Array, room: Array) -> Array:
+    if array.nbytes > len(room):
+        return array.copy()
+    copy = room[: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def restore_model(checkpoint: Checkpoint, options: Mapping[str, Any]) -> Model:

@@ -1,7 +1,6 @@
 """The matrices that SGD changes, and the running average of them that is published."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -68,16 +67,11 @@ class Weights:
             array[target] = array[source]
         self.clear(source)
 
-    def state(self, rows: int, nodes: int) -> dict[str, Array]:
-        parts = self._parts(rows, nodes)
-        with ThreadPoolExecutor() as pool:  # training is paused meanwhile
-            return dict(zip(parts, pool.map(np.ndarray.copy, parts.values()), strict=True))
-
     def restore(self, state: Mapping[str, Array]) -> None:
-        for name, part in self._parts(len(state["norms"]), len(state.get("nodes", ()))).items():
+        for name, part in self.state(len(state["norms"]), len(state.get("nodes", ()))).items():
             part[:] = state[name]
 
-    def _parts(self, rows: int, nodes: int) -> dict[str, Array]:
+    def state(self, rows: int, nodes: int) -> dict[str, Array]:
         """What is in use, without the padding."""
         parts = {name: array[:rows] for name, array in self._by_row.items()}
         if self._settings.uses_tree:

@@ -1,19 +1,26 @@
 """Trains mini-batches. Each thread has one worker, and all write to the weights without locks."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from streamw2v.kernels.layout import (
+    MOST_DEPTH,
     NOISE_LOOKAHEAD,
     NOISE_SPACING,
     SLOTS,
+    TRACED,
     Batch,
+    Paths,
     Scratch,
     reserve,
 )
 from streamw2v.kernels.native import Kernel
+from streamw2v.training.hot_nodes import HotNodes
 from streamw2v.training.model import Job, Model
 
 NOISE_REUSE = 5  # centre words, too far apart to share a context, that use one noise word
+WORTH_COPYING = 5000  # tokens in a batch, from which its thread gets its own hot nodes
 
 _subsample, _draw_noise = Kernel("sampling", "subsample"), Kernel("sampling", "draw_noise")
 _settle = Kernel("averaging", "settle")
@@ -31,17 +38,27 @@ class Worker:
         )  # fmt: skip
         stride, most = model.weights.matrices.inputs.shape[1], 2 * (settings.window + SLOTS)
         self._scratch = Scratch(
-            *(reserve(most, kind) for kind in (np.int64, np.float32, np.int64, np.float32)),
-            reserve(SLOTS * most, np.float32),
-            *reserve((3, stride), np.float32),
+            inputs=np.zeros(most, np.int64),
+            boosts=np.zeros(most, np.float32),
+            targets=np.zeros(SLOTS, np.int64),
+            offsets=reserve(2 * SLOTS, np.float32),  # these start on cache lines
+            gradients=reserve(SLOTS * most, np.float32),
+            mean=reserve(stride, np.float32),
+            old_mean=reserve(stride, np.float32),
             loss=np.zeros(2),
         )
+        self._hot = HotNodes(model.weights.matrices.nodes, model.gate)
+        words = TRACED + NOISE_LOOKAHEAD
+        shapes = (words, MOST_DEPTH + SLOTS), words, words, (words, 2)
+        self._paths = Paths(*(np.zeros(shape, np.int64) for shape in shapes))
         self._tally = reserve(settings.max_vocab, np.int32)
 
     def train(self, job: Job) -> None:
         if len(job.noise) or not self._negative:
             batch = self.sample(job)
-            loss = self.descend(batch, job.rate)
+            copying = len(job.hot_nodes) and len(job.ids) >= WORTH_COPYING
+            with self._hot.copied(job.hot_nodes) if copying else nullcontext():
+                loss = self.descend(batch, job.rate)
             if job.is_new:
                 self._model.note_loss(*loss)
             self._update_averages(batch, job.now)
@@ -65,8 +82,9 @@ class Worker:
         window = model.settings.window
         least_reach = window if model.settings.fixed_window else 1
         loss[:] = 0
-        tables = self._weights.matrices, model.tree.links, model.rows.log_odds
-        self._sgd(*tables, batch, self._scratch, window, least_reach, rate)
+        matrices = *self._weights.matrices[:2], self._hot.nodes
+        tables = model.tree.links, self._paths, model.rows.log_odds
+        self._sgd(*matrices, *tables, batch, self._scratch, window, least_reach, rate)
         return float(loss[0]), float(loss[1])
 
     def _update_averages(self, batch: Batch, now: int) -> None:

@@ -83,7 +83,7 @@ class Counter:
 
     def state(self) -> dict[str, Array]:
         state = self.lexicon.state() | {"ageing": np.array([self._total_weight, self._unaged])}
-        return state | ({"pairs": self._pairs.cells.copy()} if self._pairs else {})
+        return state | ({"pairs": self._pairs.cells} if self._pairs else {})
 
     def restore(self, state: Mapping[str, Array]) -> None:
         self.lexicon.restore(state)

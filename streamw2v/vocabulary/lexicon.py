@@ -27,6 +27,8 @@ _COLUMNS: dict[str, DTypeLike] = {
 class Lexicon:
     """Growing or shrinking replaces the arrays, so a thread may go on reading the old `row_of`."""
 
+    entries: Entries
+
     def __init__(self) -> None:
         self.forgotten = np.empty(0, np.uint64)  # only keys, so the spellings are not kept
         columns = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
@@ -85,15 +87,15 @@ class Lexicon:
     def make_room(self, tokens: int, letters: int) -> None:
         if len(self) + len(self.forgotten) + tokens > len(self.entries.keys):
             needed = len(self) + len(self.forgotten) + tokens
-            self._build(self._columns(), self.entries.letters[: self.letters_used], 2 * needed)
+            self._build(self._columns(), self.entries.letters[: self.letters_used], needed)
         if self.letters_used + letters > len(self.entries.letters):
             more = reserve(2 * (self.letters_used + letters), np.uint8)
             more[: self.letters_used] = self.entries.letters[: self.letters_used]
             self.entries = self.entries._replace(letters=more)
 
     def state(self) -> dict[str, Array]:
-        state = {f"token_{name}": column.copy() for name, column in self._columns().items()}
-        letters = self.entries.letters[: self.letters_used].copy()
+        state = {f"token_{name}": column for name, column in self._columns().items()}
+        letters = self.entries.letters[: self.letters_used]
         return state | {"token_letters": letters, "forgotten": self.forgotten}
 
     def restore(self, state: Mapping[str, Array]) -> None:

@@ -72,8 +72,8 @@ class Rows:
         row_of[self._ids[row]] = CANDIDATE
         self._ids[row], self.admitted_at[row] = self._ids[last], self.admitted_at[last]
 
-    def rebuild_tables(self) -> None:
-        settings, size, weights = self._settings, self._size, self.weights()
+    def rebuild_tables(self, weights: Array) -> None:
+        settings, size = self._settings, self._size
         self.bar = EVICTION_MARGIN * float(weights.min()) if size == settings.max_vocab else 0.0
         self._memory[:size] = REMEMBERED_SIGHTINGS * (weights.sum() + 1) / np.maximum(weights, 1)
         if size and settings.sample:
@@ -86,7 +86,7 @@ class Rows:
                 self.log_odds[:size] = np.log(settings.negative * shares + 1e-30)
 
     def state(self) -> dict[str, Array]:
-        return {"admitted_at": self.admitted_at[: self._size].copy()}
+        return {"admitted_at": self.admitted_at[: self._size]}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         ids = np.flatnonzero(state["token_row_of"] >= 0)

@@ -51,9 +51,12 @@ class Tree:
         while _rebalance(self.links, masses, order) > len(weights) // 16:
             pass  # each lift shortens the mean path, so this ends
 
+    def node_masses(self) -> Array:
+        return self.links.masses[1 : 2 * self.nodes_made : 2]
+
     def state(self, rows: int) -> dict[str, Array]:
         vertices = 2 * max(rows, self.nodes_made)
-        links = {f"tree_{name}": a[:vertices].copy() for name, a in self.links._asdict().items()}
+        links = {f"tree_{name}": a[:vertices] for name, a in self.links._asdict().items()}
         return links | {"tree_free": self._free}
 
     def restore(self, state: Mapping[str, Array]) -> None:
