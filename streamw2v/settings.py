@@ -53,7 +53,7 @@ class Settings:
     )
     alpha: float = option(0.025, "base learning rate", within=(1e-9, 1))
     min_alpha: float = option(1e-4, "rate at the end of --total-words", within=(0, 1))
-    replay: int = option(4, "old tokens trained again for each new one", within=(0, 100))
+    replay: int = option(5, "old tokens trained again for each new one", within=(0, 100))
     min_count: int = option(5, "sightings before a word gets a vector", within=(1, 2**31))
     max_vocab: int = option(1_000_000, "most words with a vector", within=(2, 200_000_000))
     batch_words: int = option(50_000, "about how many tokens make a batch", within=(1, 10_000_000))
