@@ -152,3 +152,8 @@ def test_nce_recovers_conditional_probabilities():
     inputs, outputs, _ = model.train(lines, total_words=400_000)._model.weights.matrices
     scores = inputs[[*map(model.wv.row, "ab")]] @ outputs[[*map(model.wv.row, "xyz")]].T
     assert np.exp(scores) / len(model) == pytest.approx(chances, abs=0.04)
+
+
+def test_turning_replay_on_does_not_overtrain_a_top_up(tmp_path):
+    model = reopened(new_model(replay=0).train(topic_lines(3000)), tmp_path, replay=5)
+    assert model.train(topic_lines(10)).progress.tokens_trained < 35_000

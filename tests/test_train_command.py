@@ -189,3 +189,21 @@ def test_a_forgotten_word_leaves_every_file_and_stays_out(cli, model, running):
 def test_forget_needs_a_model(cli, model):
     assert "no model" in cli("forget", "a", status=1).stderr
     assert not model.exists()
+
+
+@pytest.mark.parametrize(("channel", "options"), [(os.pipe, ["--metrics-json"]), (pty.openpty, [])])
+def test_training_outlives_whoever_reads_its_progress(model, channel, options):
+    ours, theirs = channel()
+    with trainer(model, *options, stderr=theirs, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(theirs)
+        process.stdin.write(TEXT.encode())
+        wait_until(lambda: progress(model))
+        os.close(ours)
+        time.sleep(1.2)  # a report is due
+        process.communicate(TEXT.encode())
+    assert (process.returncode, progress(model)["tokens_read"]) == (0, 6000)
+
+
+def test_a_dictionary_in_another_encoding_is_named(cli, tmp_path):
+    (tmp_path / "words").write_text("北京大学", "gbk")
+    assert "not UTF-8" in cli("train", "--user-dict", "words", status=2).stderr

@@ -7,7 +7,7 @@ import pytest
 from conftest import topic_lines
 from learning import counts, new_model, purity, reopened
 
-from streamw2v import Word2Vec
+from streamw2v import UsageError, Word2Vec
 from streamw2v.vocabulary import counter
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
@@ -117,3 +117,16 @@ def test_growth_eviction_and_resuming_stay_in_bounds(cli, tmp_path):
     cli("train", "--replay", 1, stdin="m1 m2 m3\n" * 9, env=env)
     cli("forget", "m5", env=env)
     assert len(counts(Word2Vec.load(tmp_path / "streamw2v-model"))) == 90_000 - 1
+
+
+def test_a_lower_min_count_admits_the_words_already_counted(tmp_path):
+    model = new_model(min_count=500).train(topic_lines(300))
+    assert not counts(model)
+    assert purity(reopened(model, tmp_path, min_count=5).train([])) > 0.95
+
+
+def test_a_cap_below_the_trees_size_is_refused(tmp_path):
+    model = new_model(loss="hs", replay=0).train(topic_lines(100))
+    model.forget("cata", "catb", "catc")
+    with pytest.raises(UsageError, match="--max-vocab"):
+        reopened(model, tmp_path, max_vocab=45)

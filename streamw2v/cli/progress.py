@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 
 from streamw2v.status import Status
@@ -31,9 +31,9 @@ def describe(status: Status) -> str:
 
 
 def json_line(status: Status) -> None:
-    print(
-        json.dumps({"time": round(time.time(), 3), **asdict(status)}), file=sys.stderr, flush=True
-    )
+    line = json.dumps({"time": round(time.time(), 3), **asdict(status)})
+    with suppress(OSError):  # a reader that has gone must not cost a checkpoint
+        sys.stderr.write(line + "\n")
 
 
 @contextmanager
@@ -89,10 +89,16 @@ def _live_line() -> Iterator[Report]:
             cells = [ProgressBar(1, done, width=12), f"{done:.0%}", *cells]  # type: ignore[list-item]
         line = Table.grid(padding=(0, 1))
         line.add_row(*cells)
-        live.update(line, refresh=True)
+        with suppress(OSError):  # a closed terminal must not cost a checkpoint
+            live.update(line, refresh=True)
 
-    with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
+    live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
+    live.start()
+    try:
         yield _every(0.25, report)
+    finally:
+        with suppress(OSError):
+            live.stop()
 
 
 def _short(number: float) -> str:

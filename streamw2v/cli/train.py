@@ -133,7 +133,7 @@ def _lines_of(path: str) -> list[str]:
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text; save the dictionary as that.") from None
+        raise argparse.ArgumentTypeError(f"{path} is not UTF-8 text; save it as that") from None
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
@@ -157,6 +157,8 @@ def _open_model(writer: ModelWriter, options: dict[str, Any], vectors: str | Non
         )  # fmt: skip
         if vectors and not keeper.model.progress.pretrained:
             raise UsageError("--init-from starts a new model; add --fresh, or use another --model.")
+        if vectors:
+            log.info("%s is not read, since the model has already started.", vectors)
     elif vectors:
         from streamw2v.training.pretrained import pretrained_model
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamw2v.kernels.layout import Array
+from streamw2v.kernels.layout import CANDIDATE, WAITING, Array
 from streamw2v.settings import Settings
 from streamw2v.training.gate import Gate
 from streamw2v.training.hot_nodes import heaviest
@@ -118,7 +118,9 @@ class Model:
         """How many more tokens a young model should train before it rests."""
         if self.progress.pretrained or not (len(self.rows) and len(self.replay.ids)):
             return int(self.replay.has_news)
-        goal = min(YOUNG_PASSES * self.progress.tokens_read, YOUNG_TOKENS)
+        # The buffer holds less than was read if an earlier run had no replay.
+        held = min(self.progress.tokens_read, len(self.replay.ids))
+        goal = min(YOUNG_PASSES * held, YOUNG_TOKENS)
         return max(int(self.replay.has_news), goal - self.progress.tokens_trained)
 
     def note_loss(self, total: float, predictions: float) -> None:
@@ -134,6 +136,13 @@ class Model:
             earned = self.rows.heaviest_first(earned)
             self._waiting.append(earned[len(rows) :])
         self._assign(rows, earned[: len(rows)])
+
+    def admit_overdue(self) -> None:
+        """After --min-count is lowered, words that were seen often enough need no new sighting."""
+        counts, row_of = self.lexicon.entries.counts, self.lexicon.entries.row_of
+        ids = np.flatnonzero((counts >= self.settings.min_count) & (row_of == CANDIDATE))
+        row_of[ids] = WAITING
+        self.admit(ids.astype(np.int32))
 
     def evict_for_waiting(self) -> None:
         """Gives waiting words the rows of lighter ones."""

@@ -70,16 +70,20 @@ def _copy(array: Array, room: Array) -> Array:
     return copy
 
 
-def restore_model(checkpoint: Checkpoint, options: Mapping[str, Any]) -> Model:
+def restore_model(checkpoint: Checkpoint | Snapshot, options: Mapping[str, Any]) -> Model:
     """The checkpoint's model, with `options` changing those of its settings that may change."""
     manifest = checkpoint.manifest
-    settings = Settings.of(manifest["settings"]).changed(options)
-    if settings.max_vocab < manifest["vocabulary_size"]:
+    saved = Settings.of(manifest["settings"])
+    settings = saved.changed(options)
+    rows = max(manifest["vocabulary_size"], len(checkpoint.arrays.get("nodes", ())))
+    if settings.max_vocab < rows:
         raise UsageError(
-            f"--max-vocab {settings.max_vocab} is below the {manifest['vocabulary_size']} words "
-            "that the model has; raise it, or start over with --fresh."
+            f"--max-vocab {settings.max_vocab} is below the {rows} rows that the model has; "
+            "raise it, or start over with --fresh."
         )
     model = Model(settings)
     model.positions = dict(manifest["positions"])
     model.restore(Progress(**manifest["progress"]), checkpoint.arrays)
+    if settings.min_count < saved.min_count:
+        model.admit_overdue()
     return model
