@@ -1,6 +1,8 @@
 import doctest
+import pickle
 import sqlite3
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -51,13 +53,14 @@ def test_a_wrong_setting_is_refused_by_name(settings):
         Word2Vec(**settings)
 
 
-def test_sentences_before_a_failure_are_trained():
+@pytest.mark.parametrize("failure", [KeyError, KeyboardInterrupt])
+def test_sentences_before_a_failure_are_trained(failure):
     def failing():
         yield from topic_lines(100)
-        raise KeyError("the user's own")
+        raise failure("the user's own")
 
     model = new_model()
-    with pytest.raises(KeyError, match="own"):
+    with pytest.raises(failure, match="own"):
         model.train(failing())
     assert model.train(topic_lines(100)).progress.tokens_read == 2000
 
@@ -121,3 +124,30 @@ def test_pretrained_vectors_keep_their_coordinates(tmp_path, binary):
     assert min(unit(old[word]) @ unit(model[word]) for word in words) > 0.95
     with pytest.raises(UsageError, match="100 dimensions"):
         new_model(init_from=path, dim=16)
+
+
+def test_sentences_are_trained_while_the_iterable_is_silent():
+    model = new_model(min_count=1)
+
+    def burst():
+        yield from ["a b", ["b", "c"], ["c", "d"]]
+        deadline = time.monotonic() + 60
+        while "d" not in model:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        yield "d e"
+
+    assert counts(model.train(burst())) == {"a": 1, "b": 2, "c": 2, "d": 2, "e": 1}
+
+
+def test_a_pickled_model_trains_on():
+    model = new_model().train(topic_lines(200))
+    copy = pickle.loads(pickle.dumps(model))
+    assert np.array_equal(copy["cata"], model["cata"])
+    assert "skya" in copy.train(topic_lines(200, ("sky",)))
+    assert "skya" not in model
+
+
+def test_a_negative_length_is_refused():
+    with pytest.raises(UsageError, match="total_words"):
+        new_model().train(["a b"], total_words=-1)

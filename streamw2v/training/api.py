@@ -21,7 +21,7 @@ from streamw2v.training.live_view import LiveView
 from streamw2v.training.loop import BYTES_PER_TOKEN, Pass, Rate, usable_cores
 from streamw2v.training.model import Model, Progress
 from streamw2v.training.pretrained import pretrained_model
-from streamw2v.training.snapshot import restore_model
+from streamw2v.training.snapshot import Snapshot, restore_model, take_snapshot
 from streamw2v.training.worker import Worker
 from streamw2v.vectors.table import Embeddings, Terms, Vectors, Word
 
@@ -66,6 +66,12 @@ class Word2Vec:
         self._versions: dict[Path, int] = {}  # where this model was loaded from or saved
         self._copy: tuple[int, Vectors] | None = None
 
+    def __getstate__(self) -> Snapshot:
+        return take_snapshot(self._model)
+
+    def __setstate__(self, snapshot: Snapshot) -> None:
+        self._adopt(restore_model(snapshot, {}), None)
+
     @property
     def settings(self) -> Settings:
         return self._model.settings
@@ -81,13 +87,14 @@ class Word2Vec:
         """
         if isinstance(sentences, str | bytes):
             raise UsageError("train takes an iterable of sentences; put a single one in a list.")
+        if total_words is not None and total_words < 0:
+            raise UsageError(f"total_words must be 0 or more, not {total_words}.")
         settings, feed = self.settings, Feed(self._reader)
         rate = Rate(settings.alpha, settings.min_alpha, total_words or None)
         with self._training, ThreadPoolExecutor(1) as pool:
             training = pool.submit(Pass(self._model, feed, feed.read, rate).run, self._workers)
             try:
                 feed.pump(sentences, settings.batch_words * BYTES_PER_TOKEN)
-                feed.end()
                 training.result()
             finally:
                 feed.stop()

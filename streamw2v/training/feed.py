@@ -1,19 +1,19 @@
 """A Python iterable of sentences as a source."""
 
 import queue
-import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
+import threading
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from streamw2v.errors import UsageError
-from streamw2v.sources.base import Block, Source
+from streamw2v.sources.base import SILENCE, Block, Source
 from streamw2v.text.reader import TokenReader, TokenText
 from streamw2v.text.tokenizer import ready_token
 
 Sentence = str | Sequence[str | int]
-PATIENCE = 0.3  # seconds that the sentences of a slow iterable wait for a block to fill
 
 
 class ReadyBlock(Block):
@@ -26,21 +26,35 @@ class Feed(Source):
     def __init__(self, reader: TokenReader) -> None:
         self._reader = reader
         self._queue: queue.Queue[Block | None] = queue.Queue(maxsize=4)
+        self._lines: list[bytes] = []  # of the block that is filling
+        self._kind, self._first = Block, 1
+        self._cutting = threading.Lock()  # held to take from `_lines`; adding needs no lock
 
     def pump(self, sentences: Iterable[Sentence], size: int) -> None:
-        for block in _blocks(sentences, size):
-            if not self._put(block):
+        """If it raises, call `stop`, and the sentences that came before are still given out."""
+        held = 0
+        for sentence in sentences:
+            is_text = isinstance(sentence, str)
+            line = sentence if isinstance(sentence, str) else _joined(sentence)
+            if is_text != (self._kind is Block):
+                self._cut()
+                self._kind = Block if is_text else ReadyBlock
+            self._lines.append(line.encode(errors="surrogatepass" if is_text else "replace"))
+            held += len(line) + 1
+            if held >= size:
+                self._cut()
+                held = 0
+            if self.stopping:
                 return
-
-    def end(self) -> None:
+        self._cut()
         self._put(None)
 
     def blocks(self, size: int) -> Generator[Block | None, None, None]:
-        while not (self.stopping and self._queue.empty()):
+        while not (self.stopping and self._queue.empty() and not self._lines):
             try:
-                block = self._queue.get(timeout=0.1)
+                block = self._queue.get(timeout=SILENCE)
             except queue.Empty:
-                yield None
+                yield self._unfilled_block()
                 continue
             if block is None:
                 return
@@ -51,39 +65,36 @@ class Feed(Source):
             return self._reader.read(block)
         return TokenText(np.frombuffer(b"\n".join(block.data), np.uint8), len(block.data), 0)  # type: ignore[arg-type]
 
-    def _put(self, block: Block | None) -> bool:
+    def _cut(self) -> None:
+        with self._cutting:
+            if self._lines:
+                self._put(self._block())
+                self._drop(len(self._lines))  # only now, in case Ctrl-C came during the wait
+
+    def _unfilled_block(self) -> Block | None:
+        """The iterable is slow or silent, and what it gave must not wait for more."""
+        if not self._cutting.acquire(blocking=False):
+            return None
+        try:
+            if not (self._lines and self._queue.empty()):
+                return None
+            block = self._block()
+            self._drop(len(block.data))
+            return block
+        finally:
+            self._cutting.release()
+
+    def _block(self) -> Block:
+        return self._kind(self._lines.copy(), "the sentences", self._first)
+
+    def _drop(self, count: int) -> None:
+        del self._lines[:count]
+        self._first += count
+
+    def _put(self, block: Block | None) -> None:
         while not self.stopping:
-            try:
-                self._queue.put(block, timeout=0.1)
-            except queue.Full:
-                continue
-            return True
-        return False
-
-
-def _blocks(sentences: Iterable[Sentence], size: int) -> Iterator[Block]:
-    lines: list[bytes] = []
-    kind, first, held, deadline = Block, 1, 0, time.monotonic() + PATIENCE
-    try:
-        for sentence in sentences:
-            is_text = isinstance(sentence, str)
-            line = sentence if isinstance(sentence, str) else _joined(sentence)
-            if lines and is_text != (kind is Block):
-                yield kind(lines, "the sentences", first)
-                lines, first, held = [], first + len(lines), 0
-            kind = Block if is_text else ReadyBlock
-            lines.append(line.encode(errors="surrogatepass" if is_text else "replace"))
-            held += len(line) + 1
-            if held >= size or time.monotonic() > deadline:
-                yield kind(lines, "the sentences", first)
-                lines, first, held = [], first + len(lines), 0
-                deadline = time.monotonic() + PATIENCE
-    except Exception:
-        if lines:  # they came before the failure
-            yield kind(lines, "the sentences", first)
-        raise
-    if lines:
-        yield kind(lines, "the sentences", first)
+            with suppress(queue.Full):
+                return self._queue.put(block, timeout=SILENCE)
 
 
 def _joined(tokens: Any) -> str:
