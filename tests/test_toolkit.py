@@ -91,3 +91,17 @@ def test_word2phrase_joins_exactly_the_pairs_of_the_formula(cli, tmp_path):
     cli("word2phrase", "-train", "in", "-output", "out")
     assert [line.split() for line in (tmp_path / "out").read_text().splitlines()] == expected
     assert 0.1 < np.mean(["_" in word for line in expected for word in line]) < 0.9
+
+
+def test_another_encoding_can_be_named(cli, tmp_path):
+    (tmp_path / "in").write_text("北京 大学\n" * 10, "gbk")
+    command = "word2phrase", "-train", "in", "-output", "out", "-threshold", 0.5
+    assert "--encoding" in cli(*command, status=1).stderr
+    cli(*command, "--encoding", "gbk")
+    assert (tmp_path / "out").read_text("utf-8") == "北京_大学\n" * 10
+
+
+def test_the_rate_falls_over_the_file_whatever_a_vocabulary_counts(word2vec, tmp_path):
+    (tmp_path / "vocab.txt").write_text("".join(f"{w} 5\n" for w in set(" ".join(LINES).split())))
+    word2vec("-read-vocab vocab.txt -output out.txt")
+    assert purity(KeyedVectors.load_word2vec_format(tmp_path / "out.txt")) > 0.95

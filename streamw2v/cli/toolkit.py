@@ -52,7 +52,7 @@ def word2vec(args: argparse.Namespace) -> None:
         raise UsageError("-iter and -threads must be 1 or more, and -classes 0 or more.")
     settings = _settings(args)
     _prepare(args, args.output, args.save_vocab)
-    corpus = Corpus(args.train, args.read_vocab)
+    corpus = Corpus(args.train, args.encoding, args.read_vocab)
     ids, words, counts = corpus.vocabulary(settings.min_count)
     log.info("Vocab size: %d\nWords in train file: %d", len(words), sum(counts))
     if args.save_vocab:
@@ -72,7 +72,7 @@ def word2phrase(args: argparse.Namespace) -> None:
     if not args.output:
         raise UsageError("There is nothing to write; give -output.")
     _prepare(args, args.output)
-    corpus = Corpus(args.train)
+    corpus = Corpus(args.train, args.encoding)
     log.info("Words in train file: %d", corpus.tokens)
     with replacing(args.output) as output:
         output.writelines(corpus.with_phrases(args.min_count, args.threshold))
@@ -84,6 +84,9 @@ def _add_flags(parser: argparse.ArgumentParser, flags: list[Any]) -> None:
         shown = description if default is None else f"{description} (default: {default})"
         metavar = "FILE" if kind is str else "N"
         parser.add_argument(name, type=kind, default=default, metavar=metavar, help=shown)
+    parser.add_argument(
+        "--encoding", default="utf-8", metavar="NAME", help="of -train (default: utf-8)"
+    )
 
 
 def _prepare(args: argparse.Namespace, *outputs: str | None) -> None:

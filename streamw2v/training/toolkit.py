@@ -33,10 +33,11 @@ log = logging.getLogger(__name__)
 class Corpus:
     """A file of tokens and their counts: counted from it, or read from a vocabulary file."""
 
-    def __init__(self, path: str, vocabulary: str | None = None) -> None:
+    def __init__(self, path: str, encoding: str, vocabulary: str | None = None) -> None:
         if path == "-" or (Path(path).exists() and not Path(path).is_file()):
             raise Streamw2vError(f"{path} cannot be read twice; name a file, or use `train`.")
-        self._path = path
+        self._path, self._encoding = path, encoding
+        self._reader = TokenReader(COUNTING)
         self.counter = Counter(COUNTING)
         self.lexicon = self.counter.lexicon
         self.tokens = self.sentences = 0
@@ -47,17 +48,17 @@ class Corpus:
         self.lexicon.entries.aged[: len(self.lexicon)] = 0  # in a file, no count is old
 
     def source(self) -> FileSource:
-        source = FileSource([self._path], remember=False)
+        source = FileSource([self._path], encoding=self._encoding, remember=False)
         source.start({})
         return source
 
     def _blocks(self) -> Iterator[Tokens]:
-        reader = TokenReader(COUNTING)
         with closing(self.source().blocks(BLOCK_BYTES)) as blocks:
             for block in filter(None, blocks):
-                text = reader.read(block)
+                text = self._reader.read(block)
                 self.sentences += text.records
                 yield split(text.data)
+        self._reader.finish()
 
     def _count(self) -> None:
         for tokens in self._blocks():
@@ -79,12 +80,13 @@ class Corpus:
                         f"Line {number} of {path} is not a word and its count in UTF-8; "
                         "give -read-vocab a file that -save-vocab wrote."
                     )
+        # The rate falls over this file, whatever the counts were taken from.
+        self.tokens = sum(tokens.total for tokens in self._blocks())
         self.sentences = counts.pop(SENTENCE_END, 0)
         ids = self.lexicon.identify(tokens := split("\n".join(counts).encode()), add=True)
         if tokens.dropped:
             raise Streamw2vError(f"{path} holds a word that is too long; remove its line.")
         self.lexicon.entries.counts[ids[ids != END]] = list(counts.values())
-        self.tokens = sum(counts.values())
 
     def vocabulary(self, min_count: int) -> tuple[Array, list[str], list[int]]:
         """Ids, most frequent first; then their words and counts, after those of `</s>`."""
@@ -105,10 +107,10 @@ class Corpus:
             )
         model = Model(replace(settings, max_vocab=max(2, len(ids))), self.counter)
         model.admit(ids)
-        workers, reader = [Worker(model) for _ in range(threads)], TokenReader(settings)
+        workers = [Worker(model) for _ in range(threads)]
         rate = Rate(settings.alpha, settings.min_alpha, self.tokens * iterations)
         for iteration in range(iterations):
-            Pass(model, self.source(), reader.read, rate, fresh=False).run(workers)
+            Pass(model, self.source(), self._reader.read, rate, fresh=False).run(workers)
             if iterations <= 10 or (iteration + 1) % 10 == 0:
                 log.info("Iteration %d of %d done.", iteration + 1, iterations)
         # The rate has fallen to nothing, so the rows need no averaging. As in the C tool, every
