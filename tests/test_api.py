@@ -151,3 +151,23 @@ def test_a_pickled_model_trains_on():
 def test_a_negative_length_is_refused():
     with pytest.raises(UsageError, match="total_words"):
         new_model().train(["a b"], total_words=-1)
+
+
+def test_an_item_id_can_be_forgotten():
+    model = new_model().train(np.tile([1, 2, 3], (9, 1)))
+    model.forget(1, np.int64(2))
+    assert list(model) == ["3"]
+    with pytest.raises(UsageError, match="forget"):
+        model.forget(["3"])
+
+
+def test_the_texts_given_to_embed_do_not_hold_up_other_threads():
+    model = new_model(replay=0).train(topic_lines(100))
+
+    def words():
+        other = threading.Thread(target=model.forget, args=["cata"], daemon=True)
+        other.start()
+        other.join(20)
+        yield from ["cata", "catb"]
+
+    assert model.embed([words()]).unknown == [["cata"]]

@@ -207,3 +207,10 @@ def test_training_outlives_whoever_reads_its_progress(model, channel, options):
 def test_a_dictionary_in_another_encoding_is_named(cli, tmp_path):
     (tmp_path / "words").write_text("北京大学", "gbk")
     assert "not UTF-8" in cli("train", "--user-dict", "words", status=2).stderr
+
+
+def test_forget_says_when_the_parts_of_a_name_stay(cli):
+    cli("train", "--replay", 0, stdin=TEXT)
+    said = cli("forget", "Cata Catb", "catc").stderr
+    assert "'Cata Catb' is read as 2 words, which stay" in said
+    assert "catc" not in said

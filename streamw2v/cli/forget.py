@@ -4,6 +4,7 @@ import argparse
 import logging
 
 from streamw2v.checkpoint.reader import ModelDirectory
+from streamw2v.text.tokenizer import Tokenizer
 from streamw2v.training.forgetting import forget_in, spellings
 from streamw2v.vectors.table import Vectors
 
@@ -17,8 +18,15 @@ def forget_arguments(parser: argparse.ArgumentParser) -> None:
 def forget(args: argparse.Namespace) -> None:
     if ModelDirectory(args.model).versions():
         saved = Vectors.load(args.model)
+        tokenizer = Tokenizer(saved.settings)
         for word in args.words:
-            if not any(form in saved.index for form in spellings([word], saved.settings)):
+            if (parts := len(tokenizer.split(word))) > 1:
+                log.warning(
+                    "%r is read as %d words, which stay: only the phrase goes. "
+                    "To forget them too, give each separately.",
+                    word, parts,
+                )  # fmt: skip
+            elif not any(form in saved.index for form in spellings([word], saved.settings)):
                 log.warning("%r is not in the saved vocabulary; it is barred all the same.", word)
     forget_in(args.model, args.words)
     log.info("The words are gone from %s, and will not be learned again.", args.model)

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
@@ -114,10 +114,12 @@ class Word2Vec:
             self._versions[home] = Keeper(writer, self._model, writer.resume()).save()
         return self._versions[home]
 
-    def forget(self, *words: str) -> None:
+    def forget(self, *words: Word) -> None:
         """Removes words for good. The next `save` deletes older checkpoints that hold them."""
+        if not all(isinstance(word, Word) for word in words):
+            raise UsageError("forget takes strings or integers; for a list, call forget(*words).")
         with self._model.gate.turn:
-            self._model.forget(spellings(words, self.settings))
+            self._model.forget(spellings(map(str, words), self.settings))
 
     @property
     def wv(self) -> Vectors:
@@ -145,6 +147,8 @@ class Word2Vec:
             return vectors.similarity(a, b)
 
     def embed(self, texts: Iterable[str | Iterable[Word]]) -> Embeddings:
+        if not isinstance(texts, str):  # a generator may wait or query, so it runs before the lock
+            texts = [text if isinstance(text, str) else list(text) for text in texts]
         with self._view.reading() as vectors:
             return vectors.embed(texts)
 
@@ -159,6 +163,9 @@ class Word2Vec:
     def __contains__(self, word: object) -> bool:
         with self._view.reading() as vectors:
             return word in vectors
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.wv)
 
     def __len__(self) -> int:
         with self._view.reading() as vectors:
