@@ -9,13 +9,21 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 COMMAND = [sys.executable, "-m", "streamw2v"]
 GENSIM = [sys.executable, str(Path(__file__).with_name("gensim_peer.py"))]
+
+# A small parent of its own, since a process starts with its parent's peak memory as its own.
+STOPWATCH = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
 
 
 class Cost(NamedTuple):
@@ -36,19 +44,13 @@ def unpacked(name, folder):
 def measure(command, piped=(), cwd=None):
     """Runs `cat PIPED... | command`: the time from start to exit, and the peak resident memory."""
     os.sync()  # so that one run's writes are not charged to the next
-    with tempfile.TemporaryFile() as log:
-        began = time.perf_counter()
-        with subprocess.Popen(["cat", *piped, os.devnull], stdout=subprocess.PIPE) as cat:
-            process = subprocess.Popen(
-                [*map(str, command)], stdin=cat.stdout, stdout=log, stderr=log, cwd=cwd
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-        seconds = time.perf_counter() - began
-        if process.returncode:
-            log.seek(0)
-            sys.exit(f"{command} failed:\n{log.read().decode()[-2000:]}")
-    return Cost(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+    with subprocess.Popen(["cat", *piped, os.devnull], stdout=subprocess.PIPE) as cat:
+        timed = [sys.executable, "-c", STOPWATCH, *map(str, command)]
+        done = subprocess.run(timed, stdin=cat.stdout, capture_output=True, text=True, cwd=cwd)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr[-2000:]}")
+    seconds, peak = map(float, done.stdout.split())
+    return Cost(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 
 
 def train(model, piped, *options):

@@ -12,15 +12,15 @@ import random
 import re
 import statistics
 import string
-import subprocess
-import sys
 import tempfile
-import time
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import harness
 from xopen import xopen
+
+from streamw2v import Vectors
 
 CYRILLIC = str.maketrans(string.ascii_lowercase, "абцдефгхийклмнопярстувшжыз")
 ACCENTED = str.maketrans("eac", "éàç")
@@ -72,15 +72,9 @@ def make_inputs(corpus: Path, logs: Path, folder: Path) -> None:
 
 def train(path: Path, options: list[str]) -> tuple[float, int]:
     """Seconds, and tokens read."""
-    with tempfile.TemporaryDirectory() as scratch:
-        command, model = [sys.executable, "-m", "streamw2v"], ["--model", f"{scratch}/model"]
-        started = time.perf_counter()
-        with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as cat:
-            training = [*command, "train", "--replay", "0", *model, *options]
-            subprocess.run(training, stdin=cat.stdout, capture_output=True, check=True)
-        seconds = time.perf_counter() - started
-        info = json.loads(subprocess.check_output([*command, "info", "--json", *model]))
-    return seconds, info["tokens_read"]
+    with tempfile.TemporaryDirectory() as model:
+        cost = harness.train(model, [path], "--replay", "0", *options)
+        return cost.seconds, Vectors.load(model).tokens_read
 
 
 RUNS = {  # name: input, options
