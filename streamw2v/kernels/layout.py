@@ -101,6 +101,8 @@ class Averages(NamedTuple):
     norms: Array  # float32: 0 until the word has had a context
     history: Array  # int64 [capacity, 3]: visits; then visits and tokens read when last averaged
     boosts: Array  # float32: the input row's multiple of the base rate
+    fits: Array  # float64 [capacity, 5]: see `senses`
+    changed_at: Array  # int64: tokens read when the word's contexts last changed
 
 
 class Schedule(NamedTuple):

@@ -3,7 +3,7 @@
 from numpy import float32, int64, uint32, uint64
 
 from streamw2v.kernels.compiler import compiled
-from streamw2v.kernels.layout import END, GONE, Array, Batch
+from streamw2v.kernels.layout import END, GONE, Array, Averages, Batch
 from streamw2v.kernels.simd import choose, mix
 
 LOW_HALF = uint64(0xFFFFFFFF)
@@ -18,12 +18,13 @@ def random_bits(seed: int, index: int) -> uint64:
 
 @compiled
 def subsample(
-    ids: Array, ages: Array, row_of: Array, sampling: Array, boosts: Array, seed: int, batch: Batch
-) -> int:
+    ids: Array, ages: Array, now: int, row_of: Array, keep: Array, averages: Averages,
+    seed: int, batch: Batch,
+) -> int:  # fmt: skip
     """Fills the batch with the rows that survive. `ages` are those of the last ids, in tokens.
 
-    `sampling` has each row's chance of being kept, and the age beyond which an occurrence has less
-    and less effect on its own vector. It still serves as context for rarer words.
+    An occurrence from before its word changed sense still serves as a target for other words, but
+    no longer moves the word itself.
     """
     rows, first_old = batch.rows, len(ids) - len(ages)
     # Short loops with no branches, so that their cache misses overlap.
@@ -37,12 +38,12 @@ def subsample(
         chance = float32(uint32(random_bits(seed, i) >> uint64(40))) * float32(2**-24)
         rows[uint64(n)] = row
         batch.boosts[uint64(n)] = ages[uint64(i - first_old)] if i >= first_old else float32(0)
-        n += (row == END) | ((row >= 0) & (chance < sampling[uint64(max(row, 0)), 0]))
+        n += (row == END) | ((row >= 0) & (chance < keep[uint64(max(row, 0))]))
         n_fresh = n if i < first_old else n_fresh
     for i in range(n):
         at = uint64(max(rows[i], 0))
-        staleness = batch.boosts[i] / sampling[at, 1]
-        batch.boosts[i] = boosts[at] / (float32(1) + staleness * staleness)
+        current = batch.boosts[i] <= now - averages.changed_at[at] or not averages.changed_at[at]
+        batch.boosts[i] = averages.boosts[at] * float32(current)
     for i in range(n, n + len(rows) - len(ids)):
         rows[uint64(i)] = END
     batch.length[0], batch.length[1] = n, n_fresh

@@ -19,7 +19,7 @@ from streamw2v.vocabulary.splitter import Tokens, split
 from streamw2v.vocabulary.tree import Tree
 
 # A short stream is replayed up to so many times over, until so many tokens are trained in all.
-YOUNG_PASSES, YOUNG_TOKENS = 40, 25_000_000
+YOUNG_PASSES, YOUNG_TOKENS = 40, 16_000_000
 TABLES_EVERY = 1_000_000  # tokens, at most
 CONTEST_EVERY = 500_000  # tokens, at most; an eviction makes all threads wait
 LOSS_SPAN = 50_000  # predictions in the running mean

@@ -32,6 +32,8 @@ class Weights:
             norms=reserve(capacity, np.float32),
             history=reserve((capacity, 3), np.int64),
             boosts=reserve(capacity, np.float32),
+            fits=reserve((capacity, 6), np.float64),
+            changed_at=reserve(capacity, np.int64),
         )
         self.schedule = SCHEDULE
         self.centre = np.zeros(stride, np.float32)

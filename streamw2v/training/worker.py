@@ -18,12 +18,14 @@ from streamw2v.kernels.layout import (
 from streamw2v.kernels.native import Kernel
 from streamw2v.training.hot_nodes import HotNodes
 from streamw2v.training.model import Job, Model
+from streamw2v.vectors.search import unit
 
 NOISE_REUSE = 5  # centre words, too far apart to share a context, that use one noise word
 WORTH_COPYING = 5000  # tokens in a batch, from which its thread gets its own hot nodes
+OBSERVATION_GAP = 20_000  # tokens between two looks at a word's fit, or a 500th of the stream
 
 _subsample, _draw_noise = Kernel("sampling", "subsample"), Kernel("sampling", "draw_noise")
-_settle = Kernel("averaging", "settle")
+_settle, _watch = Kernel("averaging", "settle"), Kernel("senses", "watch")
 
 
 class Worker:
@@ -56,6 +58,8 @@ class Worker:
     def train(self, job: Job) -> None:
         if len(job.noise) or not self._negative:
             batch = self.sample(job)
+            if job.is_new and self._model.settings.replay:
+                self._watch_senses(job, batch)
             copying = len(job.hot_nodes) and len(job.ids) >= WORTH_COPYING
             with self._hot.copied(job.hot_nodes) if copying else nullcontext():
                 loss = self.descend(batch, job.rate)
@@ -68,8 +72,8 @@ class Worker:
         room = len(job.ids) + self._model.settings.window + NOISE_LOOKAHEAD + 1
         rows, boosts = np.empty(room, np.int32), np.empty(room, np.float32)
         batch = Batch(rows, boosts, noise=rows[:0], length=np.empty(2, np.int64))
-        tables = job.row_of, self._model.rows.sampling, self._weights.averages.boosts
-        n = _subsample(job.ids, job.ages, *tables, job.seed, batch)
+        tables = job.row_of, self._model.rows.keep, self._weights.averages
+        n = _subsample(job.ids, job.ages, job.now, *tables, job.seed, batch)
         if self._negative:
             centres = n + NOISE_LOOKAHEAD + NOISE_REUSE * NOISE_SPACING
             batch = batch._replace(noise=np.empty(centres * self.draws, np.int32))
@@ -86,6 +90,18 @@ class Worker:
         tables = model.tree.links, self._paths, model.rows.log_odds
         self._sgd(*matrices, *tables, batch, self._scratch, window, least_reach, rate)
         return float(loss[0]), float(loss[1])
+
+    def _watch_senses(self, job: Job, batch: Batch) -> None:
+        """Replay would hold a word to its old contexts, so a change has to be noticed."""
+        averages, rows = self._weights.averages, batch.rows[: batch.length[1]]
+        some = batch.rows[: batch.length[0] : batch.length[0] // 512 + 1]
+        if len(some := some[some >= 0]):
+            typical = unit(averages.vectors[some]).mean(axis=0)
+            first, gap = (
+                job.now - len(job.ids) + len(job.ages),
+                min(OBSERVATION_GAP, job.now // 500),
+            )
+            _watch(averages, self._weights.schedule, typical, rows, first, job.now, gap)
 
     def _update_averages(self, batch: Batch, now: int) -> None:
         weights, rows = self._weights, batch.rows[: batch.length[0] + 1]

@@ -11,8 +11,6 @@ from streamw2v.vocabulary.noise import alias_table, keep_chances, noise_shares
 
 EVICTION_MARGIN = 1.25  # or two words of about one weight would keep taking each other's row
 NEVER_THINNED = 30  # in a very short stream every word is "frequent"; spare those this light
-REMEMBERED_SIGHTINGS = 3000  # replay of earlier ones fades, so a word follows its new contexts
-UNSAMPLED = (1, np.inf)
 
 
 class Rows:
@@ -23,8 +21,7 @@ class Rows:
         self._size = 0
         self._ids = reserve(settings.max_vocab, np.int32)
         self.admitted_at = reserve(settings.max_vocab, np.int64)
-        self.sampling = reserve((settings.max_vocab, 2), np.float32)
-        self.keep, self._memory = self.sampling.T  # see `kernels.sampling.subsample`
+        self.keep = reserve(settings.max_vocab, np.float32)
         self.log_odds = reserve(settings.max_vocab, np.float32)  # NCE subtracts it from a score
         self.noise = np.empty((0, 2), np.uint32)
         self.bar = 0.0  # the weight that a candidate must pass, once all rows are taken
@@ -49,7 +46,7 @@ class Rows:
 
     def assign(self, rows: Array, ids: Array, now: int) -> None:
         """From here on, threads train these rows."""
-        self._ids[rows], self.admitted_at[rows], self.sampling[rows] = ids, now, UNSAMPLED
+        self._ids[rows], self.admitted_at[rows], self.keep[rows] = ids, now, 1
         self._size = max(self._size, int(rows.max()) + 1)
         self._lexicon.entries.row_of[ids] = rows
 
@@ -75,7 +72,6 @@ class Rows:
     def rebuild_tables(self, weights: Array) -> None:
         settings, size = self._settings, self._size
         self.bar = EVICTION_MARGIN * float(weights.min()) if size == settings.max_vocab else 0.0
-        self._memory[:size] = REMEMBERED_SIGHTINGS * (weights.sum() + 1) / np.maximum(weights, 1)
         if size and settings.sample:
             threshold = max(settings.sample * weights.sum(), NEVER_THINNED)
             self.keep[:size] = keep_chances(weights, threshold)
@@ -92,7 +88,7 @@ class Rows:
         ids = np.flatnonzero(state["token_row_of"] >= 0)
         self._size = len(ids)
         self._ids[state["token_row_of"][ids]] = ids
-        self.admitted_at[: self._size], self.sampling[: self._size] = (
+        self.admitted_at[: self._size], self.keep[: self._size] = (
             state["admitted_at"],
-            UNSAMPLED,
+            1,
         )
