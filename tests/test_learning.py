@@ -70,6 +70,18 @@ def test_neighbours_follow_a_change_of_meaning_and_other_words_keep_theirs():
     assert purity(model, ("sea", "law")) > 0.95
 
 
+def test_a_lasting_change_is_followed_late_in_a_stream_and_one_document_is_not():
+    def mixed(topic, lines):
+        lines = with_word("jaguar", topic, lines // 50) + topic_lines(lines)
+        return np.random.default_rng(0).permutation(lines).tolist()
+
+    model = new_model(sample=1e-2).train(mixed("cat", 100_000))
+    model.train(with_word("jaguar", "sea", 200) + mixed("cat", 2000))
+    assert topic_of(model, "jaguar") == "cat"
+    assert topic_of(model.train(mixed("car", 8000)), "jaguar") == "car"
+    assert np.count_nonzero(model._model.weights.averages.changed_at) == 1
+
+
 @pytest.mark.parametrize("replayed", [0, 4])
 def test_a_topic_survives_ten_times_as_much_of_another(replayed):
     model = new_model(replay=replayed, sample=1e-2).train(topic_lines(5000))

@@ -42,7 +42,7 @@ def subsample(
         n_fresh = n if i < first_old else n_fresh
     for i in range(n):
         at = uint64(max(rows[i], 0))
-        current = batch.boosts[i] <= now - averages.changed_at[at] or not averages.changed_at[at]
+        current = i < n_fresh or max(now - batch.boosts[i], 0) >= averages.changed_at[at]
         batch.boosts[i] = averages.boosts[at] * float32(current)
     for i in range(n, n + len(rows) - len(ids)):
         rows[uint64(i)] = END

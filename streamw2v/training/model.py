@@ -22,7 +22,7 @@ from streamw2v.vocabulary.tree import Tree
 YOUNG_PASSES, YOUNG_TOKENS = 40, 16_000_000
 TABLES_EVERY = 1_000_000  # tokens, at most
 CONTEST_EVERY = 500_000  # tokens, at most; an eviction makes all threads wait
-LOSS_SPAN = 50_000  # predictions in the running mean
+LOSS_SPAN, LOSS_BATCHES = 12_500, 20  # the running mean spans so many predictions, or batches
 
 
 @dataclass
@@ -93,18 +93,9 @@ class Model:
         self.changes += 1
         self.progress.tokens_trained += len(ids)
         self.progress.learning_rate = rate
-        row_of, seed = self.lexicon.entries.row_of, int(self._rng.integers(2**62))
-        return Job(
-            ids,
-            ages,
-            fresh,
-            row_of,
-            self.rows.noise,
-            self._hot_nodes,
-            rate,
-            seed,
-            self.progress.tokens_read,
-        )
+        tables = self.lexicon.entries.row_of, self.rows.noise, self._hot_nodes
+        seed = int(self._rng.integers(2**62))
+        return Job(ids, ages, fresh, *tables, rate, seed, self.progress.tokens_read)
 
     def move_positions(self, changed: Mapping[str, Any]) -> None:
         """A value of None removes the key."""
@@ -126,9 +117,9 @@ class Model:
     def note_loss(self, total: float, predictions: float) -> None:
         """Any thread may call this, without the turn: a lost update only loses a sample."""
         if predictions:
-            old, share = self.progress.loss, min(1.0, predictions / LOSS_SPAN * 4)
-            new = total / predictions
-            self.progress.loss = new if old is None else old + max(share, 0.05) * (new - old)
+            old, new = self.progress.loss, total / predictions
+            share = min(max(predictions / LOSS_SPAN, 1 / LOSS_BATCHES), 1)
+            self.progress.loss = new if old is None else old + share * (new - old)
 
     def admit(self, earned: Array) -> None:
         rows = self.rows.free(len(earned))

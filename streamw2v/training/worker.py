@@ -97,10 +97,8 @@ class Worker:
         some = batch.rows[: batch.length[0] : batch.length[0] // 512 + 1]
         if len(some := some[some >= 0]):
             typical = unit(averages.vectors[some]).mean(axis=0)
-            first, gap = (
-                job.now - len(job.ids) + len(job.ages),
-                min(OBSERVATION_GAP, job.now // 500),
-            )
+            first = job.now - (len(job.ids) - len(job.ages))
+            gap = min(OBSERVATION_GAP, job.now // 500)
             _watch(averages, self._weights.schedule, typical, rows, first, job.now, gap)
 
     def _update_averages(self, batch: Batch, now: int) -> None:
