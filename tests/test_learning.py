@@ -78,7 +78,7 @@ def test_a_lasting_change_is_followed_late_in_a_stream_and_one_document_is_not()
     model = new_model(sample=1e-2).train(mixed("cat", 100_000))
     model.train(with_word("jaguar", "sea", 200) + mixed("cat", 2000))
     assert topic_of(model, "jaguar") == "cat"
-    assert topic_of(model.train(mixed("car", 8000)), "jaguar") == "car"
+    assert topic_of(model.train(mixed("car", 14_000)), "jaguar") == "car"
     assert np.count_nonzero(model._model.weights.averages.changed_at) == 1
 
 

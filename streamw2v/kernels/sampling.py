@@ -21,29 +21,26 @@ def subsample(
     ids: Array, ages: Array, now: int, row_of: Array, keep: Array, averages: Averages,
     seed: int, batch: Batch,
 ) -> int:  # fmt: skip
-    """Fills the batch with the rows that survive. `ages` are those of the last ids, in tokens.
-
-    An occurrence from before its word changed sense still serves as a target for other words, but
-    no longer moves the word itself.
-    """
+    """Fills the batch with the rows that survive. `ages` are those of the last ids, in tokens."""
     rows, first_old = batch.rows, len(ids) - len(ages)
     # Short loops with no branches, so that their cache misses overlap.
     for i in range(len(ids)):
         token = ids[i]
         row = row_of[uint64(max(token, 0))]
         rows[i] = choose(token < 0, token, choose(row < 0, GONE, row))
+    for i in range(len(ages)):
+        row = rows[uint64(first_old + i)]
+        outdated = max(now - ages[i], 0) < averages.changed_at[uint64(max(row, 0))]
+        rows[uint64(first_old + i)] = choose(outdated & (row >= 0), GONE, row)
     n = n_fresh = 0
     for i in range(len(ids)):
         row = rows[uint64(i)]
         chance = float32(uint32(random_bits(seed, i) >> uint64(40))) * float32(2**-24)
         rows[uint64(n)] = row
-        batch.boosts[uint64(n)] = ages[uint64(i - first_old)] if i >= first_old else float32(0)
         n += (row == END) | ((row >= 0) & (chance < keep[uint64(max(row, 0))]))
         n_fresh = n if i < first_old else n_fresh
     for i in range(n):
-        at = uint64(max(rows[i], 0))
-        current = i < n_fresh or max(now - batch.boosts[i], 0) >= averages.changed_at[at]
-        batch.boosts[i] = averages.boosts[at] * float32(current)
+        batch.boosts[i] = averages.boosts[uint64(max(rows[i], 0))]
     for i in range(n, n + len(rows) - len(ids)):
         rows[uint64(i)] = END
     batch.length[0], batch.length[1] = n, n_fresh

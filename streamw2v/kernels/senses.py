@@ -52,7 +52,7 @@ def watch(
     for p in range(len(rows)):
         row, when = uint64(max(rows[p], 0)), first + (now - first) * p / len(rows)
         fits, history = averages.fits[row], averages.history[row]
-        if when - fits[OBSERVED_AT] < gap or rows[p] == END or history[0] < LEAST_VISITS:
+        if abs(when - fits[OBSERVED_AT]) < gap or rows[p] == END or history[0] < LEAST_VISITS:
             continue
         fit = _fit(averages, typical, rows, p)
         if not abs(fit) <= 2:

@@ -52,7 +52,7 @@ class Replay:
         """About so many tokens in short excerpts, recent ones more often, and each one's age."""
         span = len(self.ids)
         if not span:
-            return self.ids, np.empty(0, np.float32)
+            return self.ids, np.empty(0, np.int32)
         places, self._welcome = np.tile(self._welcome, SIGHTING_PASSES), self._welcome[:0]
         welcomed = self._excerpts(places, 2 * AROUND_SIGHTING + 1)
         # They count towards the tokens asked for, but never displace more than half.
@@ -67,7 +67,7 @@ class Replay:
         starts = np.clip(middles - length // 2, 0, len(self.ids) - length)
         ids = np.full((len(middles), length + 1), END, np.int32)
         ids[:, :-1] = sliding_window_view(self.ids, length)[starts]
-        ages = ((self._written - 1 - middles) % CAPACITY).astype(np.float32)
+        ages = ((self._written - 1 - middles) % CAPACITY).astype(np.int32)
         return ids.ravel(), np.repeat(ages, length + 1)
 
     def state(self) -> dict[str, Array]:
