@@ -1,1 +1,12 @@
 """Arguments in, text out."""
+
+import argparse
+from contextlib import suppress
+
+
+def count(text: str) -> int:
+    """For options such as --top and --threads. It also takes 1e9."""
+    with suppress(ValueError):
+        if (number := float(text)) >= 1 and number.is_integer():
+            return int(number)
+    raise argparse.ArgumentTypeError(f"must be a whole number from 1 up, not {text!r}")

@@ -10,7 +10,8 @@ import numpy as np
 
 from streamw2v.checkpoint.layout import PUBLIC_ARRAYS
 from streamw2v.checkpoint.reader import ModelDirectory
-from streamw2v.cli.results import count, print_json, print_lines
+from streamw2v.cli import count
+from streamw2v.cli.results import print_json, print_lines
 from streamw2v.errors import Streamw2vError
 from streamw2v.vectors import explain
 from streamw2v.vectors.table import Vectors

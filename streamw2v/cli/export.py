@@ -11,7 +11,7 @@ from pathlib import Path
 
 from streamw2v.checkpoint.follow import follow
 from streamw2v.checkpoint.reader import Checkpoint, ModelDirectory
-from streamw2v.cli.results import count
+from streamw2v.cli import count
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.settings import flag
 from streamw2v.vectors import explain
@@ -44,7 +44,7 @@ def export_arguments(parser: argparse.ArgumentParser) -> None:
     for option in SYNONYM_OPTIONS:
         about = f"{option.metadata['help']} (default: {option.default})"
         add(flag(option.name), type=type(option.default), metavar="N", help=about)
-    add("--deny", metavar="FILE", help="words that get and are no synonyms, one a line")
+    add("--deny", metavar="FILE", help="words and phrases to leave out, one a line")
     add("--encoding", default="utf-8", metavar="NAME", help="the codec of that file")
 
 

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def forget_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("words", nargs="+", metavar="WORD")
+    parser.add_argument("words", nargs="+", metavar="WORD", help="a word, or a quoted phrase")
 
 
 def forget(args: argparse.Namespace) -> None:

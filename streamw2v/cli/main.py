@@ -39,10 +39,15 @@ class _CurrentStderr(logging.Handler):
             sys.stderr.write(self.format(record) + "\n")
 
 
+class _Parser(argparse.ArgumentParser):
+    """Says one sentence, where argparse would put a screen of options above it."""
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`.")
+
+
 def parse(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        prog="streamw2v", description="A fast word2vec trainer for endless streams."
-    )
+    parser = _Parser(prog="streamw2v", description="A fast word2vec trainer for endless streams.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, (module_name, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -56,6 +61,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
             getattr(module, f"{name}_arguments")(command)
             command.set_defaults(run=getattr(module, name))
             return command.parse_intermixed_args(argv[1:])
+    from importlib.metadata import version  # slow to import, so no command pays for it
+
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('streamw2v')}")
     return parser.parse_args(argv)
 
 

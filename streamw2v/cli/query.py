@@ -8,7 +8,8 @@ import sys
 from collections import Counter
 from typing import Any
 
-from streamw2v.cli.results import count, print_json, print_lines
+from streamw2v.cli import count
+from streamw2v.cli.results import print_json, print_lines
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.vectors.evaluate import TOP_WORDS, Accuracy, AnalogyResult, Evaluator
 from streamw2v.vectors.output import number_lines

@@ -1,19 +1,11 @@
-"""Shared by the commands that read a model: counts as arguments, and results as text."""
+"""Results, as text on stdout."""
 
-import argparse
 import json
 import re
 import sys
 from collections.abc import Iterable
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def count(text: str) -> int:
-    """An argparse type for options such as --top."""
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be a whole number from 1 up, not {text!r}")
-    return int(text)
 
 
 def print_lines(lines: Iterable[str]) -> None:

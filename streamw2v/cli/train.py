@@ -6,12 +6,13 @@ import math
 import re
 import signal
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from streamw2v.checkpoint.writer import ModelWriter
+from streamw2v.cli import count
 from streamw2v.cli.progress import json_line, reporting
 from streamw2v.cli.serving import add_access_arguments, serve_in_background
 from streamw2v.cli.source import add_source_arguments, open_source
@@ -35,12 +36,12 @@ def train_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("this run").add_argument
     add("--fresh", action="store_true", help="start over, and set the old model aside")
     add("--init-from", metavar="VECTORS", help="start a new model from a word2vec file")
-    add("--epochs", type=positive, default=1, metavar="N", help="read the files N times")
+    add("--epochs", type=count, default=1, metavar="N", help="read the files N times")
     add(
-        "--total-words", type=positive, metavar="N",
+        "--total-words", type=count, metavar="N",
         help="tokens in the input; the rate then falls linearly to --min-alpha over the run",
     )  # fmt: skip
-    add("--threads", type=positive, metavar="N", help="(default: all usable cores)")
+    add("--threads", type=count, metavar="N", help="to train with (default: all usable cores)")
     add(
         "--checkpoint-every", type=duration, metavar="TIME",
         help="such as 30s, 5m or 1h (default: 60s, or longer for a large model)",
@@ -82,19 +83,12 @@ def train(args: argparse.Namespace) -> None:
         log.warning("%s", note)
 
 
-def positive(text: str) -> int:
-    """Also takes 1e9."""
-    number = float(text)
-    if not (number >= 1 and number.is_integer()):
-        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text}")
-    return int(number)
-
-
 def duration(text: str) -> float:
     number, unit = re.split(r"(ms|[smhd]|)$", text)[:2]
-    if not 0 < float(number) < math.inf:
-        raise argparse.ArgumentTypeError(f"must be a time such as 30s or 5m, not {text}")
-    return float(number) * SECONDS[unit]
+    with suppress(ValueError):
+        if 0 < float(number) < math.inf:
+            return float(number) * SECONDS[unit]
+    raise argparse.ArgumentTypeError(f"must be a time such as 30s or 5m, not {text!r}")
 
 
 def _stop_on_signals(sources: list[Source]) -> None:
@@ -134,6 +128,8 @@ def _lines_of(path: str) -> list[str]:
         text = Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise argparse.ArgumentTypeError(f"{path} is not UTF-8 text; save it as that") from None
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"cannot read {path} ({error.strerror})") from None
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
