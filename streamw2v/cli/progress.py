@@ -78,19 +78,22 @@ def _log_changes() -> Report:
 
 @contextmanager
 def _live_line() -> Iterator[Report]:
-    from rich.console import Console
+    from rich.console import Console, Group
+    from rich.constrain import Constrain
     from rich.live import Live
     from rich.progress_bar import ProgressBar
     from rich.table import Table
+    from rich.text import Text
 
     def report(status: Status) -> None:
-        cells = [describe(status)]
+        lines = Group(Text(describe(status)))
         if (done := status.fraction_done) is not None:
-            cells = [ProgressBar(1, done, width=12), f"{done:.0%}", *cells]  # type: ignore[list-item]
-        line = Table.grid(padding=(0, 1))
-        line.add_row(*cells)
+            bar = Table.grid(padding=(0, 1))
+            bar.add_row(ProgressBar(1, done, width=40), f"{done:.0%}")
+            lines.renderables.append(bar)
         with suppress(OSError):  # a closed terminal must not cost a checkpoint
-            live.update(line, refresh=True)
+            # Room for the echo of Ctrl-C, which would otherwise wrap and leave a stale line.
+            live.update(Constrain(lines, live.console.width - len("^C ")), refresh=True)
 
     live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
     live.start()
