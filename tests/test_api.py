@@ -83,7 +83,9 @@ def test_queries_see_what_was_just_learned_and_a_copy_does_not():
     assert np.array_equal(model.to_gensim()["skya"], model.wv["skya"])
 
 
-def test_another_thread_queries_and_saves_during_training_and_eviction(tmp_path):
+@pytest.mark.parametrize("in_place", [0, 1e9])
+def test_another_thread_queries_and_saves_during_eviction(tmp_path, monkeypatch, in_place):
+    monkeypatch.setattr("streamw2v.training.snapshot.WRITTEN_IN_PLACE", in_place)
     model = new_model(max_vocab=200, batch_words=1000, threads=2).train(topic_lines(1000))
     lines = [f"{line} n{i // 40}" for i, line in enumerate(topic_lines(30_000))]
     training = threading.Thread(target=model.train, args=[lines])
@@ -91,6 +93,8 @@ def test_another_thread_queries_and_saves_during_training_and_eviction(tmp_path)
     while training.is_alive():
         assert model.most_similar("cata", topn=1)[0][0][0] in "cn"
         model.save(tmp_path)
+        saved = ModelDirectory(tmp_path).open()
+        assert saved.arrays["token_counts"].sum() == saved.manifest["progress"]["tokens_read"]
     assert len(counts(model)) == 200
     assert model.progress.tokens_read == 340_000
 

@@ -72,25 +72,26 @@ def reference_pass(model, weights, batch, draws):
 def test_kernel_matches_reference(options):
     rng, model = np.random.default_rng(1), Model(Settings(max_vocab=WORDS, **options))
     dim, worker = model.settings.dim, Worker(model)
-    for matrix in model.weights.matrices:
+    matrices = [matrix[:WORDS] for matrix in model.weights.matrices]
+    for matrix in matrices:
         matrix[:, :dim] = rng.normal(0, 1.2 * dim**-0.25, (len(matrix), dim))
     if model.settings.uses_tree:
         model.tree.attach(np.arange(WORDS, dtype=np.int32), 1.3 ** np.arange(WORDS))
-    model.rows.log_odds[:] = rng.normal(size=WORDS)
+    model.rows.log_odds[:WORDS] = rng.normal(size=WORDS)
     rows = [row for sentence in SENTENCES for row in (*sentence, END)]
     batch = Batch(
-        np.array(rows + [END] * 50, np.int32),
+        *[np.array(rows + [END] * 50, np.int32)] * 2,
         rng.uniform(1, 3, len(rows)).astype(np.float32),
         rng.integers(0, WORDS, 2000, np.int32),
         np.array([len(rows), len(rows)]),
     )
-    before = [matrix.astype(np.float64) for matrix in model.weights.matrices]
+    before = [matrix.astype(np.float64) for matrix in matrices]
     expected = [matrix.copy() for matrix in before]
     reference_pass(model, expected, batch, worker.draws)
 
     worker.descend(batch, RATE / 4 if dim > 400 else RATE)
 
-    for old, wanted, got in zip(before, expected, model.weights.matrices, strict=True):
+    for old, wanted, got in zip(before, expected, matrices, strict=True):
         change = (got - old) * (4 if dim > 400 else 1)
         assert np.linalg.norm(change - (wanted - old)) <= 0.05 * np.linalg.norm(wanted - old)
         assert not got[:, dim:].any()

@@ -21,7 +21,7 @@ class DamagedError(Exception):
 
 
 def write_array(path: Path, array: np.ndarray, private: bool) -> str:
-    """Write a .npy file to disk, and return its checksum. `array` may be strided."""
+    """Write a .npy file, and return its checksum. `array` may be strided."""
     return _write(path, _npy_chunks(array), private)
 
 
@@ -79,6 +79,4 @@ def _write(path: Path, chunks: Iterable[bytes | memoryview], private: bool) -> s
         for chunk in chunks:
             checksum.update(chunk)
             file.write(chunk)
-        file.flush()
-        os.fsync(descriptor)
     return checksum.hexdigest()

@@ -34,9 +34,9 @@ def numbers(directory: Path, prefix: str) -> list[int]:
     return sorted(int(found[1]) for name in names if (found := pattern.fullmatch(name)))
 
 
-def sync_directory(directory: Path) -> None:
-    """Make the directory's new and renamed entries survive a power cut."""
-    descriptor = os.open(directory, os.O_RDONLY)
+def sync(path: Path) -> None:
+    """Make a file's content, or a directory's new and renamed entries, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

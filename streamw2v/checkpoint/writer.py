@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -59,8 +59,13 @@ class ModelWriter:
         self._first_version = checkpoint.manifest["first_version"]
         return checkpoint
 
-    def save(self, manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> int:
-        """Return the new version. The arrays must not change until then."""
+    def save(
+        self,
+        manifest: Mapping[str, Any],
+        arrays: Mapping[str, np.ndarray],
+        release: Callable[[], None] = lambda: None,
+    ) -> int:
+        """Return the new version. The arrays must not change until `release` is called."""
         used = self.directory.versions() + layout.numbers(self._path, layout.LAST_VERSION)
         version = max(used, default=0) + 1
         first_version = self._first_version or (version if self._fresh else 1)
@@ -74,13 +79,16 @@ class ModelWriter:
         try:
             # 1. Write everything, under a name that readers ignore.
             _write_folder(temporary, {**manifest, **header}, arrays)
+            release()
+            with ThreadPoolExecutor(WRITING_THREADS) as pool:
+                list(pool.map(layout.sync, [*temporary.iterdir(), temporary]))
             # 2. Spend the version, so that deleting the checkpoint cannot bring it back.
             self._spend(version)
             # 3. Publish.
             temporary.rename(self.directory.folder(version))
-            layout.sync_directory(self._path)
+            layout.sync(self._path)
             if version == 1:
-                layout.sync_directory(self._path.resolve().parent)
+                layout.sync(self._path.resolve().parent)
         except OSError as error:
             raise SaveError(
                 f"Cannot save a checkpoint in {self._path} ({error.strerror or error}); "
@@ -100,7 +108,7 @@ class ModelWriter:
     def discard_older(self) -> None:
         """Delete every checkpoint but the newest."""
         self._delete(self.directory.versions()[:-1])
-        layout.sync_directory(self._path)
+        layout.sync(self._path)
         if (aside := self._path / layout.SET_ASIDE).exists():
             log.warning("The models in %s are unchanged; delete them if they must go too.", aside)
 
@@ -183,4 +191,3 @@ def _write_folder(
     with ThreadPoolExecutor(WRITING_THREADS) as pool:
         checksums = dict(zip(names, pool.map(write, names), strict=True))
     write_manifest(folder / layout.MANIFEST, {**manifest, "checksums": checksums})
-    layout.sync_directory(folder)

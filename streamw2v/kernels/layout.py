@@ -21,6 +21,9 @@ PAIRS_PER_BUCKET = 8
 LONGEST_PHRASE_BYTES = 256
 LINE_FLOATS = 16  # rows start on cache lines
 SLOTS = 8  # targets in one step, at most
+HOT_ROWS = 256  # that a thread copies for itself
+MOST_THREADS = 256
+SPARE_ROWS = MOST_THREADS * HOT_ROWS  # after a matrix's real ones, for those copies
 TRACED = 64
 MOST_DEPTH = 63  # of a path; weights of 1 to 2^40 need fewer levels
 NOISE_SPACING = 11  # centre words between two uses of one noise word
@@ -77,14 +80,6 @@ class Matrices(NamedTuple):
     nodes: Array  # of the tree
 
 
-class Nodes(NamedTuple):
-    """The tree's vectors, as one thread sees them."""
-
-    shared: Array
-    own: Array  # copies of some rows, after one that fills a step's unused targets
-    places: Array  # int16: where each row is in `own`, or 0
-
-
 class Paths(NamedTuple):
     """One thread's room for the paths of the next TRACED centre words, and a few more."""
 
@@ -92,6 +87,8 @@ class Paths(NamedTuple):
     sides: Array  # int64: a bit for each of those
     depths: Array  # int64
     climbers: Array  # int64 [words, 2]
+    places: Array  # int32: the thread's own copy of each node, or 0
+    filler: Array  # a row for a step's unused targets
 
 
 class Averages(NamedTuple):
@@ -120,8 +117,9 @@ class Batch(NamedTuple):
     """What is left of some ids after subsampling, and their noise words."""
 
     rows: Array  # int32, with END after each sentence and as padding
+    places: Array  # `rows`, but with the thread's own copy for each hot one
     boosts: Array  # float32, beside `rows`
-    noise: Array  # int32 rows
+    noise: Array  # int32 places
     length: Array  # int64 [2]: entries in `rows`, and how many of them are fresh text
 
 

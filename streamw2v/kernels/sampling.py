@@ -79,3 +79,11 @@ def build_alias_table(shares: Array, pending: Array, cells: Array) -> int:
         else:
             light -= 1
     return 0
+
+
+@compiled
+def redirect(rows: Array, places: Array, out: Array) -> int:
+    """Each row, or its copy if it has one. Copies come after all real rows."""
+    for i in range(len(rows)):
+        out[i] = max(rows[i], places[uint64(max(rows[i], 0))])
+    return 0

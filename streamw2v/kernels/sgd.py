@@ -16,7 +16,6 @@ from streamw2v.kernels.layout import (
     Array,
     Batch,
     Links,
-    Nodes,
     Paths,
     Scratch,
 )
@@ -64,8 +63,8 @@ def trainer(
     def fetch_ahead(
         inputs: Array, outputs: Array, paths: Paths, batch: Batch, p: int, window: int
     ) -> None:
-        fetch(address(inputs, max(batch.rows[uint64(p + window)], 0) * stride))
-        centre = max(batch.rows[uint64(p)], 0)
+        fetch(address(inputs, max(batch.places[uint64(p + window)], 0) * stride))
+        centre = max(batch.places[uint64(p)], 0)
         if negative:
             fetch(address(outputs, centre * stride))
             for k in range(negative - draws, negative):
@@ -79,7 +78,7 @@ def trainer(
         outputs: Array, log_odds: Array, batch: Batch, p: int,
         s: Scratch, n: int, rate: float32, measured: bool,
     ) -> None:  # fmt: skip
-        centre = batch.rows[uint64(p)]
+        centre = batch.places[uint64(p)]
         for first in range(0, 1 + negative, noise_per_step):
             active = 0
             for t in range(noise_per_step):
@@ -111,7 +110,7 @@ def trainer(
 
     @compiled
     def train(
-        inputs: Array, outputs: Array, nodes: Nodes, links: Links, paths: Paths, log_odds: Array,
+        inputs: Array, outputs: Array, nodes: Array, links: Links, paths: Paths, log_odds: Array,
         batch: Batch, s: Scratch, window: int, least_reach: int, rate: float,
     ) -> int:  # fmt: skip
         rows, start, end, reach = batch.rows, 0, 0, window
@@ -136,7 +135,7 @@ def trainer(
                 size = last - first if cbow else min(last - first, MOST_INPUTS)
                 for i in range(size):
                     at = uint64(first + i + (first + i >= p))
-                    context[uint64(i)] = address(inputs, rows[at] * stride)
+                    context[uint64(i)] = address(inputs, batch.places[at] * stride)
                     boosts[uint64(i)] = batch.boosts[at]
                 context[uint64(size)] = context[0]
                 first += size

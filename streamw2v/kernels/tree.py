@@ -3,16 +3,16 @@
 from numpy import uint64
 
 from streamw2v.kernels.compiler import compiled
-from streamw2v.kernels.layout import MOST_DEPTH, SLOTS, Array, Links, Nodes, Paths
-from streamw2v.kernels.simd import address, choose
+from streamw2v.kernels.layout import MOST_DEPTH, SLOTS, Array, Links, Paths
+from streamw2v.kernels.simd import address
 
 ROTATE_ABOVE = 1.3  # slack, so that near-equal branches do not swap back and forth
 
 
 @compiled
-def trace(links: Links, nodes: Nodes, rows: Array, paths: Paths) -> None:
+def trace(links: Links, nodes: Array, rows: Array, paths: Paths) -> None:
     """Finds the first rows' paths. All climb a level at a time, so their cache misses overlap."""
-    stride, n = nodes.shared.shape[1], min(len(rows), len(paths.depths))
+    stride, n = nodes.shape[1], min(len(rows), len(paths.depths))
     climbing = 0
     for i in range(n):
         link = links.parents[uint64(2 * max(rows[i], 0))]
@@ -23,10 +23,8 @@ def trace(links: Links, nodes: Nodes, rows: Array, paths: Paths) -> None:
         still = 0
         for k in range(climbing):
             at, link = uint64(paths.climbers[k, 0]), paths.climbers[k, 1]
-            place = nodes.places[uint64(link >> 1)]
-            own = address(nodes.own, place * stride)
-            shared = address(nodes.shared, (link >> 1) * stride)
-            paths.nodes[at, level] = choose(place > 0, own, shared)
+            place = max(paths.places[uint64(link >> 1)], link >> 1)
+            paths.nodes[at, level] = address(nodes, place * stride)
             paths.sides[at] |= (link & 1) << level
             paths.depths[at] = level + 1
             link = links.parents[uint64(link | 1)]
@@ -35,7 +33,7 @@ def trace(links: Links, nodes: Nodes, rows: Array, paths: Paths) -> None:
         climbing = still
     for i in range(n):
         for level in range(SLOTS):
-            paths.nodes[i, uint64(paths.depths[i] + level)] = address(nodes.own, 0)
+            paths.nodes[i, uint64(paths.depths[i] + level)] = address(paths.filler, 0)
 
 
 @compiled

@@ -22,7 +22,7 @@ from streamw2v.training.loop import BYTES_PER_TOKEN, Pass, Rate, usable_cores
 from streamw2v.training.model import Model, Progress
 from streamw2v.training.pretrained import pretrained_model
 from streamw2v.training.snapshot import Snapshot, restore_model, take_snapshot
-from streamw2v.training.worker import Worker
+from streamw2v.training.worker import make_workers
 from streamw2v.vectors.table import Embeddings, Terms, Vectors, Word
 
 PathLike = str | os.PathLike[str]
@@ -61,7 +61,7 @@ class Word2Vec:
             raise UsageError(f"threads must be 1 or more, not {threads}.")
         self._model, self._view = model, LiveView(model)
         self._reader = TokenReader(model.settings)
-        self._workers = [Worker(model) for _ in range(threads or usable_cores())]
+        self._workers = make_workers(model, threads or usable_cores())
         self._training = threading.Lock()
         self._versions: dict[Path, int] = {}  # where this model was loaded from or saved
         self._copy: tuple[int, Vectors] | None = None

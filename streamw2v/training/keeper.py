@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any, Self
 
 from streamw2v.checkpoint.reader import Checkpoint
@@ -45,10 +46,11 @@ class Keeper:
 
     def save(self, discard_older: bool = False) -> int:
         """Returns the new version. If words were forgotten, older checkpoints go."""
-        snapshot = take_snapshot(self.model)
-        landmarks = Landmarks(snapshot.arrays)
-        manifest = snapshot.manifest | {"drift": landmarks.drift_since(self._landmarks)}
-        version = self.writer.save(manifest, snapshot.arrays)
+        with ExitStack() as pause:
+            snapshot = take_snapshot(self.model, pause)
+            landmarks = Landmarks(snapshot.arrays)
+            manifest = snapshot.manifest | {"drift": landmarks.drift_since(self._landmarks)}
+            version = self.writer.save(manifest, snapshot.arrays, release=pause.close)
         self._remember(version, manifest, landmarks)
         self.saved_at, self._changes = time.time(), snapshot.changes
         forgotten = len(snapshot.arrays["forgotten"])

@@ -9,7 +9,7 @@ import numpy as np
 from streamw2v.kernels.layout import CANDIDATE, WAITING, Array
 from streamw2v.settings import Settings
 from streamw2v.training.gate import Gate
-from streamw2v.training.hot_nodes import heaviest
+from streamw2v.training.hot_rows import heaviest
 from streamw2v.training.replay import Replay
 from streamw2v.training.weights import Weights
 from streamw2v.vocabulary.counter import Counter
@@ -45,6 +45,7 @@ class Job(NamedTuple):
     is_new: bool  # the ids before those were never trained on
     row_of: Array
     noise: Array
+    hot_rows: Array
     hot_nodes: Array
     rate: float
     seed: int
@@ -69,7 +70,7 @@ class Model:
         self.reassignments = 0  # goes up whenever rows change hands
         self._rng = np.random.default_rng(settings.seed)
         self._waiting: list[Array] = []  # ids that have earned a row in a full vocabulary
-        self._hot_nodes = np.empty(0, np.int64)
+        self._hot_rows = self._hot_nodes = np.empty(0, np.int64)
         self._contest_at = self._tables_at = self._rows_in_tables = 0
 
     def count(self, tokens: Tokens) -> Array:
@@ -93,7 +94,7 @@ class Model:
         self.changes += 1
         self.progress.tokens_trained += len(ids)
         self.progress.learning_rate = rate
-        tables = self.lexicon.entries.row_of, self.rows.noise, self._hot_nodes
+        tables = self.lexicon.entries.row_of, self.rows.noise, self._hot_rows, self._hot_nodes
         seed = int(self._rng.integers(2**62))
         return Job(ids, ages, fresh, *tables, rate, seed, self.progress.tokens_read)
 
@@ -224,6 +225,7 @@ class Model:
         self._tables_at, self._rows_in_tables = self.progress.tokens_read, len(self.rows)
         weights = self.rows.weights()
         self.rows.rebuild_tables(weights)
+        self._hot_rows = heaviest(weights)
         if len(self.rows) and not self.progress.pretrained:
             self.weights.recentre(len(self.rows))
         if self.settings.uses_tree and len(self.rows):

@@ -15,7 +15,7 @@ from streamw2v.training.forgetting import pending_requests, serve_requests
 from streamw2v.training.keeper import Keeper
 from streamw2v.training.live_view import LiveView
 from streamw2v.training.loop import Pass, Rate
-from streamw2v.training.worker import Worker
+from streamw2v.training.worker import make_workers
 from streamw2v.vectors.table import Vectors
 
 TICK = 0.1  # seconds, like all below
@@ -133,7 +133,7 @@ class Run:
             raise error
 
     def _train(self) -> None:
-        workers = [Worker(self._model) for _ in range(self._threads)]
+        workers = make_workers(self._model, self._threads)
         for self._epoch, source in enumerate(self._sources):  # noqa: B020
             if self._epoch:
                 source.start({})

@@ -3,6 +3,7 @@
 import mmap
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -15,41 +16,54 @@ from streamw2v.settings import Settings
 from streamw2v.training.model import Model, Progress
 
 COPYING_THREADS = 4
+WRITTEN_IN_PLACE = 400e6  # bytes; writing more would hold up training for too long
 
 
 class Snapshot(NamedTuple):
-    """A copy from one instant, which training does not disturb."""
+    """A model at one instant."""
 
     manifest: dict[str, Any]
     arrays: dict[str, Array]
     changes: int
 
 
-def take_snapshot(model: Model) -> Snapshot:
+def take_snapshot(model: Model, pause: ExitStack | None = None) -> Snapshot:
+    """A copy. Given `pause`, a small model is not copied, and training waits until that closes."""
     with model.gate.turn:
         sizes = {name: array.nbytes for name, array in model.state().items()}
-    # Getting memory from the system is slower than filling it, so that is done before the pause.
-    pool = ThreadPoolExecutor(COPYING_THREADS)
-    rooms = dict(zip(sizes, pool.map(_room, sizes.values()), strict=True))
-    with pool, model.gate.paused():
-        state, entries, ids = model.state(), model.lexicon.entries, model.rows.ids
-        copies = pool.map(_copy, state.values(), [rooms[name] for name in state])
-        arrays = {"words": model.lexicon.spell(ids), "counts": entries.counts[ids]}
-        arrays |= zip(state, copies, strict=True)
-        if model.settings.phrases:
-            phrases = ids[entries.scores[ids] > 0]
-            arrays["phrases"] = model.lexicon.spell(phrases)
-            arrays["phrase_counts"] = entries.counts[phrases]
-            arrays["phrase_scores"] = entries.scores[phrases]
-        manifest = {
-            "settings": asdict(model.settings),
-            "progress": asdict(model.progress),
-            "vocabulary_size": len(ids),
-            "positions": dict(model.positions),
-        }
-        snapshot = Snapshot(manifest, arrays, model.changes)
-    for name in arrays.keys() & {"inputs", "outputs", "nodes", "vectors"}:
-        if not np.isfinite(np.vdot(arrays[name], arrays[name])):
+    if pause is not None and sum(sizes.values()) <= WRITTEN_IN_PLACE:
+        pause.enter_context(model.gate.paused())
+        return _checked(_in_place(model))
+    with ThreadPoolExecutor(COPYING_THREADS) as pool:
+        # Getting memory from the system is slower than filling it, so it is got before the pause.
+        rooms = dict(zip(sizes, pool.map(_room, sizes.values()), strict=True))
+        with model.gate.paused():
+            snapshot = _in_place(model)
+            copies = pool.map(lambda name: _copy(snapshot.arrays[name], rooms[name]), rooms)
+            snapshot.arrays.update(zip(rooms, copies, strict=True))
+    return _checked(snapshot)
+
+
+def _in_place(model: Model) -> Snapshot:
+    entries, ids = model.lexicon.entries, model.rows.ids
+    arrays = model.state() | {"words": model.lexicon.spell(ids), "counts": entries.counts[ids]}
+    if model.settings.phrases:
+        phrases = ids[entries.scores[ids] > 0]
+        arrays["phrases"] = model.lexicon.spell(phrases)
+        arrays["phrase_counts"] = entries.counts[phrases]
+        arrays["phrase_scores"] = entries.scores[phrases]
+    manifest = {
+        "settings": asdict(model.settings),
+        "progress": asdict(model.progress),
+        "vocabulary_size": len(ids),
+        "positions": dict(model.positions),
+    }
+    return Snapshot(manifest, arrays, model.changes)
+
+
+def _checked(snapshot: Snapshot) -> Snapshot:
+    for name in snapshot.arrays.keys() & {"inputs", "outputs", "nodes", "vectors"}:
+        if not np.isfinite(np.vecdot(snapshot.arrays[name], snapshot.arrays[name])).all():
             raise Streamw2vError(
                 "Training diverged, so the last checkpoint stands; run again with a lower --alpha."
             )

@@ -16,7 +16,7 @@ from streamw2v.text.reader import TokenReader
 from streamw2v.text.tokenizer import ready_token
 from streamw2v.training.loop import Pass, Rate
 from streamw2v.training.model import Model
-from streamw2v.training.worker import Worker
+from streamw2v.training.worker import make_workers
 from streamw2v.vocabulary.counter import Counter
 from streamw2v.vocabulary.phrases import PairCounts
 from streamw2v.vocabulary.splitter import Tokens, split
@@ -107,7 +107,7 @@ class Corpus:
             )
         model = Model(replace(settings, max_vocab=max(2, len(ids))), self.counter)
         model.admit(ids)
-        workers = [Worker(model) for _ in range(threads)]
+        workers = make_workers(model, threads)
         rate = Rate(settings.alpha, settings.min_alpha, self.tokens * iterations)
         for iteration in range(iterations):
             Pass(model, self.source(), self._reader.read, rate, fresh=False).run(workers)

@@ -4,7 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamw2v.kernels.layout import LINE_FLOATS, Array, Averages, Matrices, Schedule, reserve
+from streamw2v.kernels.layout import (
+    LINE_FLOATS,
+    SPARE_ROWS,
+    Array,
+    Averages,
+    Matrices,
+    Schedule,
+    reserve,
+)
 from streamw2v.settings import Settings
 
 SCHEDULE = Schedule(
@@ -22,7 +30,7 @@ class Weights:
         capacity, stride = settings.max_vocab, -(-settings.dim // LINE_FLOATS) * LINE_FLOATS
 
         def matrix(used: bool) -> Array:
-            return reserve((capacity if used else 0, stride), np.float32)
+            return reserve((capacity + SPARE_ROWS if used else 0, stride), np.float32)
 
         self.matrices = Matrices(
             matrix(True), matrix(settings.uses_noise), matrix(settings.uses_tree)

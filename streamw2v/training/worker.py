@@ -1,11 +1,13 @@
 """Trains mini-batches. Each thread has one worker, and all write to the weights without locks."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 import numpy as np
 
 from streamw2v.kernels.layout import (
+    HOT_ROWS,
     MOST_DEPTH,
+    MOST_THREADS,
     NOISE_LOOKAHEAD,
     NOISE_SPACING,
     SLOTS,
@@ -16,20 +18,25 @@ from streamw2v.kernels.layout import (
     reserve,
 )
 from streamw2v.kernels.native import Kernel
-from streamw2v.training.hot_nodes import HotNodes
+from streamw2v.training.hot_rows import HotRows
 from streamw2v.training.model import Job, Model
 from streamw2v.vectors.search import unit
 
 NOISE_REUSE = 5  # centre words, too far apart to share a context, that use one noise word
-WORTH_COPYING = 5000  # tokens in a batch, from which its thread gets its own hot nodes
+WORTH_COPYING = 5000  # tokens in a batch, from which its thread gets its own hot rows
 OBSERVATION_GAP = 20_000  # tokens between two looks at a word's fit, or a 500th of the stream
 
 _subsample, _draw_noise = Kernel("sampling", "subsample"), Kernel("sampling", "draw_noise")
+_redirect = Kernel("sampling", "redirect")
 _settle, _watch = Kernel("averaging", "settle"), Kernel("senses", "watch")
 
 
+def make_workers(model: Model, threads: int) -> list["Worker"]:
+    return [Worker(model, number) for number in range(min(threads, MOST_THREADS))]
+
+
 class Worker:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, number: int = 0) -> None:
         self._model, self._weights, settings = model, model.weights, model.settings
         self._negative = settings.negative * settings.uses_noise
         self.draws = max(1, -(-self._negative // NOISE_REUSE))  # noise words for each centre
@@ -49,10 +56,14 @@ class Worker:
             old_mean=reserve(stride, np.float32),
             loss=np.zeros(2),
         )
-        self._hot = HotNodes(model.weights.matrices.nodes, model.gate)
+        inputs, outputs, nodes = model.weights.matrices
+        own = settings.max_vocab + number * HOT_ROWS
+        self._hot_rows = HotRows([inputs, outputs, model.rows.log_odds], own, model.gate)
+        self._hot_nodes = HotRows([nodes], own, model.gate)
         words = TRACED + NOISE_LOOKAHEAD
         shapes = (words, MOST_DEPTH + SLOTS), words, words, (words, 2)
-        self._paths = Paths(*(np.zeros(shape, np.int64) for shape in shapes))
+        room = [np.zeros(shape, np.int64) for shape in shapes]
+        self._paths = Paths._make([*room, self._hot_nodes.places, reserve(stride, np.float32)])
         self._tally = reserve(settings.max_vocab, np.int32)
 
     def train(self, job: Job) -> None:
@@ -60,8 +71,13 @@ class Worker:
             batch = self.sample(job)
             if job.is_new and self._model.settings.replay:
                 self._watch_senses(job, batch)
-            copying = len(job.hot_nodes) and len(job.ids) >= WORTH_COPYING
-            with self._hot.copied(job.hot_nodes) if copying else nullcontext():
+            with ExitStack() as stack:
+                if self._model.gate.training > 1 and len(job.ids) >= WORTH_COPYING:
+                    stack.enter_context(self._hot_rows.copied(job.hot_rows))
+                    stack.enter_context(self._hot_nodes.copied(job.hot_nodes))
+                    batch = batch._replace(places=np.empty_like(batch.rows))
+                    _redirect(batch.rows, self._hot_rows.places, batch.places)
+                    _redirect(batch.noise, self._hot_rows.places, batch.noise)
                 loss = self.descend(batch, job.rate)
             if job.is_new:
                 self._model.note_loss(*loss)
@@ -71,9 +87,11 @@ class Worker:
         """Drops tokens that have no row, thins out frequent words, and draws the noise words."""
         room = len(job.ids) + self._model.settings.window + NOISE_LOOKAHEAD + 1
         rows, boosts = np.empty(room, np.int32), np.empty(room, np.float32)
-        batch = Batch(rows, boosts, noise=rows[:0], length=np.empty(2, np.int64))
+        batch = Batch(rows, rows, boosts, noise=rows[:0], length=np.empty(2, np.int64))
         tables = job.row_of, self._model.rows.keep, self._weights.averages
         n = _subsample(job.ids, job.ages, job.now, *tables, job.seed, batch)
+        rows = rows[: n + room - len(job.ids)]
+        batch = batch._replace(rows=rows, places=rows)
         if self._negative:
             centres = n + NOISE_LOOKAHEAD + NOISE_REUSE * NOISE_SPACING
             batch = batch._replace(noise=np.empty(centres * self.draws, np.int32))
@@ -86,9 +104,8 @@ class Worker:
         window = model.settings.window
         least_reach = window if model.settings.fixed_window else 1
         loss[:] = 0
-        matrices = *self._weights.matrices[:2], self._hot.nodes
-        tables = model.tree.links, self._paths, model.rows.log_odds
-        self._sgd(*matrices, *tables, batch, self._scratch, window, least_reach, rate)
+        tables = *self._weights.matrices, model.tree.links, self._paths, model.rows.log_odds
+        self._sgd(*tables, batch, self._scratch, window, least_reach, rate)
         return float(loss[0]), float(loss[1])
 
     def _watch_senses(self, job: Job, batch: Batch) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamw2v.kernels.layout import CANDIDATE, Array, reserve
+from streamw2v.kernels.layout import CANDIDATE, SPARE_ROWS, Array, reserve
 from streamw2v.settings import Settings
 from streamw2v.vocabulary.lexicon import Lexicon
 from streamw2v.vocabulary.noise import alias_table, keep_chances, noise_shares
@@ -22,7 +22,8 @@ class Rows:
         self._ids = reserve(settings.max_vocab, np.int32)
         self.admitted_at = reserve(settings.max_vocab, np.int64)
         self.keep = reserve(settings.max_vocab, np.float32)
-        self.log_odds = reserve(settings.max_vocab, np.float32)  # NCE subtracts it from a score
+        # NCE subtracts this from a score.
+        self.log_odds = reserve(settings.max_vocab + SPARE_ROWS, np.float32)
         self.noise = np.empty((0, 2), np.uint32)
         self.bar = 0.0  # the weight that a candidate must pass, once all rows are taken
 
