@@ -17,7 +17,7 @@ def session():
 # Order within a session means little, so the whole window counts. No item is a stop word.
 model = Word2Vec(window=8, fixed_window=True, ns_exponent=0.0, sample=0, tokenizer="whitespace")
 for _day in range(3):
-    model.train(session() for _ in range(5000))
+    model.train(session() for _ in range(20_000))
 
 for item in (7012, 23040):
     print(item, "->", *(other for other, _ in model.most_similar(item, topn=5)))

@@ -60,7 +60,7 @@ def test_a_small_top_up_gets_only_its_share_of_replay():
 
 def test_neighbours_follow_a_change_of_meaning_and_other_words_keep_theirs():
     def mixed(topic, topics):
-        lines = with_word("jaguar", topic, 600) + topic_lines(6000, topics)
+        lines = with_word("jaguar", topic, 1000) + topic_lines(20_000, topics)
         return np.random.default_rng(0).permutation(lines).tolist()
 
     model = new_model().train(mixed("cat", ("cat", "car", "sea", "law")))
@@ -78,7 +78,7 @@ def test_a_lasting_change_is_followed_late_in_a_stream_and_one_document_is_not()
     model = new_model(sample=1e-2).train(mixed("cat", 100_000))
     model.train(with_word("jaguar", "sea", 200) + mixed("cat", 2000))
     assert topic_of(model, "jaguar") == "cat"
-    assert topic_of(model.train(mixed("car", 14_000)), "jaguar") == "car"
+    assert topic_of(model.train(mixed("car", 20_000)), "jaguar") == "car"
     assert np.count_nonzero(model._model.weights.averages.changed_at) == 1
 
 

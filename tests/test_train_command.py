@@ -82,6 +82,12 @@ def test_a_run_that_makes_no_vectors_says_why(cli, text, cause):
     assert cause in cli("train", stdin=text).stderr
 
 
+def test_a_model_that_has_read_nothing_fixes_no_setting(cli, model):
+    cli("train")
+    cli("train", "--tokenizer", "whitespace", stdin=TEXT)
+    assert Vectors.load(model).settings.tokenizer == "whitespace"
+
+
 def test_a_large_share_left_out_by_min_count_is_reported(cli):
     rare = " ".join(f"r{i}" for i in range(1000))
     assert "25% of the tokens" in cli("train", stdin=TEXT + rare).stderr

@@ -44,7 +44,7 @@ def serve_requests(keeper: Keeper) -> None:
     keeper.save(discard_older=True)
     for request in requests:
         request.unlink()
-    log.info("Forgot %d words and phrases.", len(known))
+    log.info("Words and phrases forgotten: %d.", len(known))
 
 
 def forget_in(path: str | os.PathLike[str], words: Iterable[str]) -> None:

@@ -19,7 +19,8 @@ from streamw2v.vocabulary.splitter import Tokens, split
 from streamw2v.vocabulary.tree import Tree
 
 # A short stream is replayed up to so many times over, until so many tokens are trained in all.
-YOUNG_PASSES, YOUNG_TOKENS = 40, 16_000_000
+YOUNG_PASSES, YOUNG_TOKENS = 20, 16_000_000
+TINY_PASSES, TINY_TOKENS = 80, 1_000_000  # in which subsampling leaves little of each pass
 TABLES_EVERY = 1_000_000  # tokens, at most
 CONTEST_EVERY = 500_000  # tokens, at most; an eviction makes all threads wait
 LOSS_SPAN, LOSS_BATCHES = 12_500, 20  # the running mean spans so many predictions, or batches
@@ -112,7 +113,7 @@ class Model:
             return int(self.replay.has_news)
         # The buffer holds less than was read if an earlier run had no replay.
         held = min(self.progress.tokens_read, len(self.replay.ids))
-        goal = min(YOUNG_PASSES * held, YOUNG_TOKENS)
+        goal = max(min(YOUNG_PASSES * held, YOUNG_TOKENS), min(TINY_PASSES * held, TINY_TOKENS))
         return max(int(self.replay.has_news), goal - self.progress.tokens_trained)
 
     def note_loss(self, total: float, predictions: float) -> None:

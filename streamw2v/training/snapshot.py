@@ -88,6 +88,13 @@ def restore_model(checkpoint: Checkpoint | Snapshot, options: Mapping[str, Any])
     """The checkpoint's model, with `options` changing those of its settings that may change."""
     manifest = checkpoint.manifest
     saved = Settings.of(manifest["settings"])
+    if not (len(checkpoint.arrays["token_keys"]) or len(checkpoint.arrays["forgotten"])):
+        model = Model(Settings.of({**manifest["settings"], **options}))  # nothing is fixed yet
+        model.positions, model.progress = (
+            dict(manifest["positions"]),
+            Progress(**manifest["progress"]),
+        )
+        return model
     settings = saved.changed(options)
     rows = max(manifest["vocabulary_size"], len(checkpoint.arrays.get("nodes", ())))
     if settings.max_vocab < rows:

@@ -24,7 +24,8 @@ from streamw2v.vectors.search import unit
 
 NOISE_REUSE = 5  # centre words, too far apart to share a context, that use one noise word
 WORTH_COPYING = 5000  # tokens in a batch, from which its thread gets its own hot rows
-OBSERVATION_GAP = 20_000  # tokens between two looks at a word's fit, or a 500th of the stream
+TYPICAL_SAMPLE = 512  # words of a batch that stand for any context
+OBSERVATION_GAPS = (4000, 20_000)  # tokens between looks at a word's fit: a 500th of the stream
 
 _subsample, _draw_noise = Kernel("sampling", "subsample"), Kernel("sampling", "draw_noise")
 _redirect = Kernel("sampling", "redirect")
@@ -69,8 +70,8 @@ class Worker:
     def train(self, job: Job) -> None:
         if len(job.noise) or not self._negative:
             batch = self.sample(job)
-            if job.is_new and self._model.settings.replay:
-                self._watch_senses(job, batch)
+            if job.is_new and self._model.settings.replay and self._notice_changes(job, batch):
+                batch = self.sample(job)  # without those words' old occurrences
             with ExitStack() as stack:
                 if self._model.gate.training > 1 and len(job.ids) >= WORTH_COPYING:
                     stack.enter_context(self._hot_rows.copied(job.hot_rows))
@@ -108,15 +109,16 @@ class Worker:
         self._sgd(*tables, batch, self._scratch, window, least_reach, rate)
         return float(loss[0]), float(loss[1])
 
-    def _watch_senses(self, job: Job, batch: Batch) -> None:
-        """Replay would hold a word to its old contexts, so a change has to be noticed."""
+    def _notice_changes(self, job: Job, batch: Batch) -> int:
+        """Replay would hold a word to its old contexts. Returns how many words have left theirs."""
         averages, rows = self._weights.averages, batch.rows[: batch.length[1]]
-        some = batch.rows[: batch.length[0] : batch.length[0] // 512 + 1]
-        if len(some := some[some >= 0]):
-            typical = unit(averages.vectors[some]).mean(axis=0)
-            first = job.now - (len(job.ids) - len(job.ages))
-            gap = min(OBSERVATION_GAP, job.now // 500)
-            _watch(averages, self._weights.schedule, typical, rows, first, job.now, gap)
+        some = batch.rows[:: len(batch.rows) // TYPICAL_SAMPLE + 1]
+        if not len(some := some[some >= 0]):
+            return 0
+        typical = unit(averages.vectors[some]).mean(axis=0)
+        first = job.now - (len(job.ids) - len(job.ages))
+        gap = min(max(job.now // 500, OBSERVATION_GAPS[0]), OBSERVATION_GAPS[1])
+        return _watch(averages, self._weights.schedule, typical, rows, first, job.now, gap)
 
     def _update_averages(self, batch: Batch, now: int) -> None:
         weights, rows = self._weights, batch.rows[: batch.length[0] + 1]
