@@ -87,7 +87,7 @@ def profile(folder, _):
     for (_, name), label in stages.items():
         row(label, f"{spent[name]:.2f} s", f"{spent[name] / spent['run']:.0%}")
     rest = spent["run"] - sum(spent[name] for _, name in stages)
-    row("checking, splitting and hashing", f"{rest:.2f} s", f"{rest / spent['run']:.0%}")
+    row("checking, splitting and looking up", f"{rest:.2f} s", f"{rest / spent['run']:.0%}")
     rate = 3 * DIM * TARGETS * sum(map(context_pairs, batches)) / spent["descend"]
     peak = peak_rate()
     print(f"SGD: {rate / 1e9:.0f}G of {peak / 1e9:.0f}G multiply-adds a second, {rate / peak:.0%}")

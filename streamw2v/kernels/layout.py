@@ -33,7 +33,7 @@ NOISE_LOOKAHEAD = 4  # centre words by which prefetching runs ahead
 class Entries(NamedTuple):
     """Every token that is being counted, by id. A weight is `count - aged`."""
 
-    slots: Array  # uint64 [power of two, 2]: open addressing, a key and its id
+    slots: Array  # uint64 [power of two, 2]: open addressing, a key, and its id + 1
     keys: Array  # uint64: hash of the spelling
     counts: Array  # int64
     aged: Array  # float64: how much of the count has aged away

@@ -12,7 +12,7 @@ from streamw2v.kernels.layout import (
     PhraseRule,
 )
 from streamw2v.kernels.simd import mix, prefetch
-from streamw2v.kernels.tokens import LF, ODD, add_entry, find_slot, key_of
+from streamw2v.kernels.tokens import LF, ODD, add_entry, find_slot, id_in, key_of
 
 LOOKAHEAD = 16
 JOINER, CLASS_OPENER = ord("_"), ord("<")
@@ -98,7 +98,7 @@ def _phrase_id(entries: Entries, a: int, b: int, add: int, text: Array) -> int:
     key = key_of(text, 0, length)
     slot = find_slot(entries, key)
     if entries.slots[slot, 0] == key:
-        return int(int64(entries.slots[slot, 1]))
+        return id_in(entries, slot)
     return add_entry(entries, slot, key, text, 0) if add else -1
 
 

@@ -100,7 +100,7 @@ def add_entry(entries: Entries, slot: uint64, key: uint64, text: Array, start: i
     """Gives an id to the token at text[start], with a count of 0."""
     new = int(entries.size[0])
     entries.size[0] = new + 1
-    entries.slots[slot, 0], entries.slots[slot, 1] = key, new
+    entries.slots[slot, 0], entries.slots[slot, 1] = key, new + 1
     entries.keys[new], entries.row_of[new] = key, CANDIDATE
     entries.counts[new], entries.aged[new], entries.scores[new] = 0, 0, 0
     at = entries.ends[new]
@@ -113,21 +113,33 @@ def add_entry(entries: Entries, slot: uint64, key: uint64, text: Array, start: i
 
 
 @compiled
-def identify(
-    entries: Entries, text: Array, keys: Array, starts: Array, add: int, ids: Array
-) -> int:
-    """Each key's id. An unknown token gets a new one if `add`, and is GONE otherwise."""
-    slots = entries.slots
+def id_in(entries: Entries, slot: uint64) -> int:
+    """Slots hold id + 1, so that another thread takes one that is half written for empty."""
+    stored = int64(entries.slots[slot, 1])
+    return int(choose(stored == 0, GONE, stored - 1))
+
+
+@compiled
+def look_up(entries: Entries, keys: Array, ids: Array) -> int:
+    """Each key's id, or GONE. It only reads, and at worst misses a key that is being added."""
     for i in range(len(keys)):
         _prefetch_ahead(entries, keys, i)
         key = keys[i]
         slot = find_slot(entries, key)
-        if key == NO_KEY:
-            ids[i] = END
-        elif slots[slot, 0] == key:
-            ids[i] = int64(slots[slot, 1])
-        else:
-            ids[i] = add_entry(entries, slot, key, text, starts[i]) if add else GONE
+        found = choose(entries.slots[slot, 0] == key, id_in(entries, slot), GONE)
+        ids[i] = choose(key == NO_KEY, END, found)
+    return 0
+
+
+@compiled
+def add_missing(entries: Entries, text: Array, keys: Array, starts: Array, ids: Array) -> int:
+    """Gives an id to each token that `look_up` did not find, unless it is forgotten."""
+    for i in range(len(keys)):
+        if ids[i] == GONE:
+            slot = find_slot(entries, keys[i])
+            if entries.slots[slot, 0] == NO_KEY:
+                add_entry(entries, slot, keys[i], text, starts[i])
+            ids[i] = id_in(entries, slot)
     return 0
 
 
@@ -166,11 +178,11 @@ def index(entries: Entries, forgotten: Array) -> int:
     slots, keys = entries.slots, entries.keys[: entries.size[0]]
     for key in forgotten:
         slot = find_slot(entries, key)
-        slots[slot, 0], slots[slot, 1] = key, int64(GONE)
+        slots[slot, 0], slots[slot, 1] = key, int64(GONE + 1)
     for i in range(len(keys)):
         _prefetch_ahead(entries, keys, i)
         slot = find_slot(entries, keys[i])
-        slots[slot, 0], slots[slot, 1] = keys[i], i
+        slots[slot, 0], slots[slot, 1] = keys[i], i + 1
     return 0
 
 

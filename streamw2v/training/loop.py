@@ -89,7 +89,7 @@ class Pass:
             return self._use_spare_time(worker) or not self._ended
         try:
             text = self._read(block)
-            tokens = split(text.data)
+            tokens = self._model.lexicon.peek(split(text.data))
         except BaseException:
             with self._in_order(ticket):
                 raise

@@ -10,7 +10,8 @@ from streamw2v.kernels.layout import CANDIDATE, GONE, SIGHTINGS, Array, Entries,
 from streamw2v.kernels.native import Kernel
 from streamw2v.vocabulary.splitter import Tokens
 
-_identify, _count = Kernel("tokens", "identify"), Kernel("tokens", "count")
+_look_up, _add_missing = Kernel("tokens", "look_up"), Kernel("tokens", "add_missing")
+_count = Kernel("tokens", "count")
 _index, _spell = Kernel("tokens", "index"), Kernel("tokens", "spell")
 renumber = Kernel("tokens", "renumber")
 
@@ -30,6 +31,7 @@ class Lexicon:
     entries: Entries
 
     def __init__(self) -> None:
+        self._numbering = 0  # goes up when ids change
         self.forgotten = np.empty(0, np.uint64)  # only keys, so the spellings are not kept
         columns = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
         self._build(columns, np.empty(0, np.uint8), capacity=2**16)
@@ -41,12 +43,20 @@ class Lexicon:
     def letters_used(self) -> int:
         return int(self.entries.ends[len(self)])
 
+    def peek(self, tokens: Tokens) -> Tokens:
+        """Does most of `identify`'s work in advance. Any thread may call it at any time."""
+        numbering, ids = self._numbering, np.empty(len(tokens.keys), np.int32)
+        _look_up(self.entries, tokens.keys, ids)
+        return tokens._replace(found=(numbering, ids))
+
     def identify(self, tokens: Tokens, add: bool) -> Array:
         """Each token's id, or END. An unknown token gets a new id if `add`, and is GONE if not."""
+        if tokens.found is None or tokens.found[0] != self._numbering:
+            return self.identify(self.peek(tokens), add)
+        ids = tokens.found[1]
         if add:
             self.make_room(tokens.total, len(tokens.text))
-        ids = np.empty(len(tokens.keys), np.int32)
-        _identify(self.entries, tokens.text, tokens.keys, tokens.starts, add, ids)
+            _add_missing(self.entries, tokens.text, tokens.keys, tokens.starts, ids)
         return ids
 
     def count(self, ids: Array, min_count: int, bar: float) -> Array:
@@ -82,6 +92,7 @@ class Lexicon:
         new_ids[ids] = np.arange(len(ids))
         columns = {name: getattr(self.entries, name)[ids] for name in _COLUMNS}
         self._build(columns, self.spell(ids), len(self.entries.keys))
+        self._numbering += 1
         return new_ids
 
     def make_room(self, tokens: int, letters: int) -> None:

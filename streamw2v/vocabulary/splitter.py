@@ -17,6 +17,7 @@ class Tokens(NamedTuple):
     starts: Array  # of each token in `text`
     total: int  # tokens
     dropped: int  # sentences that held too long a token
+    found: tuple[int, Array] | None = None  # see `Lexicon.peek`
 
 
 def split(data: Array | bytes) -> Tokens:
@@ -28,4 +29,4 @@ def split(data: Array | bytes) -> Tokens:
     keys, starts = np.empty(length, np.uint64), np.empty(length, np.uint32)
     found = np.empty(2, np.int64)
     n = _split(text, length, MAX_TOKEN_BYTES, keys, starts, found)
-    return Tokens(text, keys[:n], starts[:n], *found.tolist())
+    return Tokens(text, keys[:n], starts[:n], int(found[0]), int(found[1]))
