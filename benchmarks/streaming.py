@@ -113,15 +113,18 @@ def memory(folder, _):
         row(f"{total:.0f}M tokens", f"{total / cost.seconds:.2f}M/s", f"{cost.megabytes:.0f} MB")
 
 
-def checkpoints(folder, rounds):
-    """Saves a model of 1M words while it trains."""
+def million_words(folder):
     corpus, model = unpacked("wikipedia.txt", folder), folder / "model"
     words = "".join(f"w{i} " * 5 + ("\n" if i % 4 == 0 else "") for i in range(1_000_000))
     (folder / "words").write_text(words)
     cost = train(model, [folder / "words", corpus], "--tokenizer", "whitespace")
     row(f"{len(Vectors.load(model).words):,} words", f"{cost.megabytes:.0f} MB")
+    return corpus, model
 
-    # The stall: the longest time in which the count of tokens stands still.
+
+def stall(folder, rounds):
+    """The longest time in which the count of tokens stands still, while 1M words are saved."""
+    corpus, model = million_words(folder)
     trainee, lines, stalls = Word2Vec.load(model), corpus.read_text().splitlines(), []
     for _ in range(rounds):
         training = threading.Thread(target=trainee.train, args=[lines])
@@ -133,13 +136,15 @@ def checkpoints(folder, rounds):
             time.sleep(0.002)
         stalls.append(np.diff([*first_seen.values()]).max())
         training.join()
-    row("longest stall in each save", *(f"{stall:.2f} s" for stall in stalls))
-    del trainee
+    row("longest stall in each save", *(f"{seconds:.2f} s" for seconds in stalls))
 
-    # The cost: seconds of training lost around a save, over the seconds between two saves.
+
+def checkpoint_cost(folder, _):
+    """The speed over a whole default interval, against that in its calm middle. Ten minutes."""
+    corpus, model = million_words(folder)
     command = [*COMMAND, "train", "--model", model, "--metrics-json"]
     with (
-        subprocess.Popen(["cat", *[corpus] * 100], stdout=subprocess.PIPE) as cat,
+        subprocess.Popen(["cat", *[corpus] * 200], stdout=subprocess.PIPE) as cat,
         subprocess.Popen(command, stdin=cat.stdout, stderr=subprocess.PIPE) as process,
     ):
         reports, saves = [], []
@@ -158,5 +163,5 @@ def checkpoints(folder, rounds):
 
 
 if __name__ == "__main__":
-    parts = (quality, resumes, drift, meaning, memory, checkpoints)
+    parts = (quality, resumes, drift, meaning, memory, stall, checkpoint_cost)
     run_parts({part.__name__: part for part in parts}, __doc__)

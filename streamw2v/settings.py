@@ -12,6 +12,7 @@ from typing import Any, Self
 from streamw2v.errors import UsageError
 
 MAX_TOKEN_BYTES = 1024
+TREE_ALPHA = 0.02  # a path has twice as many targets as five negatives
 
 
 def option(
@@ -51,7 +52,9 @@ class Settings:
     sample: float = option(
         2e-4, "thin out words more frequent than this; 0 keeps all", within=(0, 1)
     )
-    alpha: float = option(0.025, "base learning rate", within=(1e-9, 1))
+    alpha: float = option(
+        0.025, f"base learning rate; {TREE_ALPHA} for a new model with --loss hs", within=(1e-9, 1)
+    )
     min_alpha: float = option(1e-4, "rate at the end of --total-words", within=(0, 1))
     replay: int = option(5, "old tokens trained again for each new one", within=(0, 100))
     min_count: int = option(5, "sightings before a word gets a vector", within=(1, 2**31))
@@ -102,7 +105,8 @@ class Settings:
     def of(cls, options: Mapping[str, Any]) -> Self:
         """Settings for a new model."""
         _refuse_unknown(options)
-        return cls(**options)
+        defaults: dict[str, Any] = {"alpha": TREE_ALPHA} if options.get("loss") == "hs" else {}
+        return cls(**{**defaults, **options})
 
     def changed(self, options: Mapping[str, Any]) -> Self:
         """Settings for a resumed model, refusing an option that contradicts it."""

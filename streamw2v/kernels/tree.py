@@ -46,23 +46,43 @@ def _hang(links: Links, vertex: int, link: int) -> None:
 
 
 @compiled
-def attach(links: Links, rows: Array, nodes: Array, masses: Array) -> int:
-    """Hangs each row from its unused node, beside the first light branch that matches its mass."""
+def _join(links: Links, node: int, old: int, new: int) -> int:
+    """Makes `node` the parent of two vertices, and returns its own vertex."""
+    links.masses[2 * node + 1] = links.masses[old] + links.masses[new]
+    _hang(links, new, 2 * node + 1)
+    _hang(links, old, 2 * node)
+    return 2 * node + 1
+
+
+@compiled
+def attach(links: Links, rows: Array, nodes: Array, masses: Array, stack: Array) -> int:
+    """Makes the rows one branch, and hangs it beside the first light branch that matches its mass.
+
+    Words that arrive together are mostly of one topic. Kept together, they share nodes that can
+    learn it. `nodes` are unused ones: one for each row, or one fewer for an empty tree.
+    """
+    height = used = 0
     for i in range(len(rows)):
-        leaf, node, mass = 2 * rows[i], 2 * nodes[i] + 1, masses[i]
-        links.masses[leaf] = mass
-        sibling = links.root[0]
-        if sibling < 0:
-            _hang(links, leaf, -1)
-            continue
-        while sibling & 1 and links.masses[sibling] > mass:
-            links.masses[sibling] += mass
-            left, right = links.children[sibling - 1], links.children[sibling]
-            sibling = left if links.masses[left] <= links.masses[right] else right
-        links.masses[node] = links.masses[sibling] + mass
-        _hang(links, node, links.parents[sibling])  # first, since other threads are climbing
-        _hang(links, sibling, node - 1)
-        _hang(links, leaf, node)
+        branch = 2 * rows[i]
+        links.masses[branch] = masses[i]
+        is_last = i == len(rows) - 1
+        while height and (
+            is_last or links.masses[stack[height - 1]] <= ROTATE_ABOVE * links.masses[branch]
+        ):
+            branch = _join(links, nodes[used], stack[height - 1], branch)
+            height, used = height - 1, used + 1
+        stack[height] = branch
+        height += 1
+    branch, sibling = stack[0], links.root[0]
+    if sibling < 0:
+        _hang(links, branch, -1)
+        return 0
+    while sibling & 1 and links.masses[sibling] > links.masses[branch]:
+        links.masses[sibling] += links.masses[branch]
+        left, right = links.children[sibling - 1], links.children[sibling]
+        sibling = left if links.masses[left] <= links.masses[right] else right
+    _hang(links, 2 * nodes[used] + 1, links.parents[sibling])  # first: other threads are climbing
+    _join(links, nodes[used], sibling, branch)
     return 0
 
 

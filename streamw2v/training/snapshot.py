@@ -39,7 +39,9 @@ def take_snapshot(model: Model, pause: ExitStack | None = None) -> Snapshot:
         rooms = dict(zip(sizes, pool.map(_room, sizes.values()), strict=True))
         with model.gate.paused():
             snapshot = _in_place(model)
-            copies = pool.map(lambda name: _copy(snapshot.arrays[name], rooms[name]), rooms)
+            sources = [snapshot.arrays[name] for name in rooms]
+            copies = list(map(_shaped_like, sources, rooms.values()))
+            list(pool.map(np.copyto, _pieces(copies), _pieces(sources)))
             snapshot.arrays.update(zip(rooms, copies, strict=True))
     return _checked(snapshot)
 
@@ -76,12 +78,15 @@ def _room(size: int) -> Array:
     return room
 
 
-def _copy(array: Array, room: Array) -> Array:
+def _shaped_like(array: Array, room: Array) -> Array:
     if array.nbytes > len(room):
-        return array.copy()
-    copy = room[: array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
+        return np.empty(array.shape, array.dtype)
+    return room[: array.nbytes].view(array.dtype).reshape(array.shape)
+
+
+def _pieces(arrays: list[Array]) -> list[Array]:
+    """So that the threads have equal work."""
+    return [piece for array in arrays for piece in np.array_split(array, COPYING_THREADS)]
 
 
 def restore_model(checkpoint: Checkpoint | Snapshot, options: Mapping[str, Any]) -> Model:

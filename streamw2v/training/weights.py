@@ -18,6 +18,8 @@ from streamw2v.settings import Settings
 SCHEDULE = Schedule(
     boost=3.0, boost_visits=100.0, thaw_visits=1000.0, recency=3.0, horizon=5e6, least_share=0.1
 )
+# CBOW gives a word one shared gradient for each window, so it needs the higher rate for longer.
+CBOW_SCHEDULE = SCHEDULE._replace(boost=4.0, boost_visits=20_000.0, recency=5.0)
 FIRST_SPREAD = 2.0  # a new row is uniform in an interval this wide, over dim
 CENTRE_SAMPLE = 1024  # rows
 SMALL_VOCABULARY = 2000  # the mean of so few words is partly a topic, and is only partly removed
@@ -43,7 +45,7 @@ class Weights:
             fits=reserve((capacity, 6), np.float64),
             changed_at=reserve(capacity, np.int64),
         )
-        self.schedule = SCHEDULE
+        self.schedule = CBOW_SCHEDULE if settings.architecture == "cbow" else SCHEDULE
         self.centre = np.zeros(stride, np.float32)
         self._by_row = {"inputs": self.matrices.inputs, **self.averages._asdict()}
         if settings.uses_noise:
@@ -58,6 +60,8 @@ class Weights:
 
     def recentre(self, rows: int) -> None:
         """Finds the direction that all rows share. It blurs cosines, so it is not published."""
+        if self._settings.architecture == "cbow":  # whose scores it lowers
+            return
         sample = self.matrices.inputs[: rows : rows // CENTRE_SAMPLE + 1]
         self.centre = sample.mean(axis=0) * np.float32(rows / (rows + SMALL_VOCABULARY))
 

@@ -26,15 +26,13 @@ class Tree:
 
     def attach(self, rows: Array, weights: Array) -> Array:
         """Adds rows, and returns the nodes taken for them, whose vectors must start at zero."""
-        first = int(self.links.root[0] < 0)  # a lone row hangs from no node
-        wanted = len(rows) - first
+        wanted = len(rows) - int(self.links.root[0] < 0)  # a lone row hangs from no node
         reused, self._free = self._free[:wanted], self._free[wanted:]
         made = np.arange(wanted - len(reused), dtype=np.int32) + self.nodes_made
         self.nodes_made += len(made)
-        nodes = np.concatenate([np.zeros(first, np.int32), reused, made])
-        heaviest_first = np.argsort(-weights, kind="stable")
-        _attach(self.links, rows[heaviest_first], nodes, _masses(weights[heaviest_first]))
-        return nodes[first:]
+        nodes = np.concatenate([reused, made])
+        _attach(self.links, rows, nodes, _masses(weights), np.empty(len(rows), np.int64))
+        return nodes
 
     def detach(self, rows: Array) -> None:
         freed = np.empty(len(rows), np.int32)
