@@ -136,6 +136,11 @@ class Scratch(NamedTuple):
     loss: Array  # float64 [2]: a sum, and the predictions in it
 
 
+def row_stride(dim: int) -> int:
+    """Floats from one row to the next."""
+    return -(-dim // LINE_FLOATS) * LINE_FLOATS
+
+
 def reserve(shape: tuple[int, ...] | int, dtype: DTypeLike) -> Array:
     """Zeros that take memory only where they are written, so they never move or need to grow."""
     length = max(1, int(np.prod(shape)) * np.dtype(dtype).itemsize)

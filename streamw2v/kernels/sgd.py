@@ -18,6 +18,7 @@ from streamw2v.kernels.layout import (
     Links,
     Paths,
     Scratch,
+    row_stride,
 )
 from streamw2v.kernels.simd import address, prefetch_at
 from streamw2v.kernels.step import make_context_mean, make_step, targets_per_step
@@ -43,7 +44,7 @@ def trainer(
     dim: int, cbow: int, tree: int, negative: int, nce: int, draws: int
 ) -> Callable[..., int]:
     """The training loop for one kind of model. `draws` noise words are new at each centre word."""
-    stride = -(-dim // LINE_FLOATS) * LINE_FLOATS
+    stride = row_stride(dim)
     noise_per_step = targets_per_step(1 + negative)
     noise_step = make_step(dim, noise_per_step, paired=not cbow)
     tree_step = make_step(dim, NODES_PER_STEP, paired=not cbow)

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamw2v.kernels.layout import (
-    LINE_FLOATS,
     SPARE_ROWS,
     Array,
     Averages,
     Matrices,
     Schedule,
     reserve,
+    row_stride,
 )
 from streamw2v.settings import Settings
 
@@ -29,7 +29,7 @@ PRETRAINED_VISITS = 1000  # a vector from a file is treated as this well trained
 class Weights:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        capacity, stride = settings.max_vocab, -(-settings.dim // LINE_FLOATS) * LINE_FLOATS
+        capacity, stride = settings.max_vocab, row_stride(settings.dim)
 
         def matrix(used: bool) -> Array:
             return reserve((capacity + SPARE_ROWS if used else 0, stride), np.float32)
