@@ -24,7 +24,7 @@ bench: .venv/dev-installed
 	$(BIN)/python benchmarks/speed.py headline start-up
 
 kafka: .venv/installed
-	exec $(BIN)/python tests/kafka_broker.py $(PORT)
+	exec $(BIN)/python benchmarks/rigs/kafka_broker.py $(PORT)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

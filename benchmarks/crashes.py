@@ -5,10 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-
-from crashing import crash_repeatedly, run, totals, true_totals, zipf_lines
-from kafka_broker import Broker
+from rigs.crashing import crash_repeatedly, run, totals, true_totals, zipf_lines
+from rigs.kafka_broker import Broker
 
 
 def main():

@@ -12,8 +12,9 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from rigs import COMMAND
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-COMMAND = [sys.executable, "-m", "streamw2v"]
 GENSIM = [sys.executable, str(Path(__file__).with_name("gensim_peer.py"))]
 
 # A small parent of its own, since a process starts with its parent's peak memory as its own.

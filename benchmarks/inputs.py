@@ -17,9 +17,9 @@ import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import harness
 from xopen import xopen
 
+import harness
 from streamw2v import Vectors
 
 CYRILLIC = str.maketrans(string.ascii_lowercase, "абцдефгхийклмнопярстувшжыз")

@@ -13,10 +13,8 @@ import time
 from itertools import islice
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-
-from crashing import run, totals
-from kafka_broker import Broker
+from rigs.crashing import run, totals
+from rigs.kafka_broker import Broker
 
 PARTITIONS = 4
 BARE_LOOP = """

@@ -5,17 +5,17 @@ import time
 from collections import Counter
 
 import numpy as np
-from harness import row, run_parts, unpacked
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from speed import ONE_EPOCH
 
+from harness import row, run_parts, unpacked
+from speed import ONE_EPOCH
 from streamw2v.cli.main import main
-from streamw2v.kernels.emitter import Emitter, vector_registers
-from streamw2v.kernels.layout import END
-from streamw2v.training.loop import Pass
-from streamw2v.training.worker import Worker
+from streamw2v.engine.loop import Pass
+from streamw2v.model.layout import END
+from streamw2v.model.worker import Worker
+from streamw2v.native.emitter import Emitter, vector_registers
 
 CHAINS, DIM, TARGETS, WINDOW = 12, 100, 6, 5
 

@@ -13,7 +13,6 @@ import random
 import shutil
 import string
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -27,13 +26,12 @@ from urllib.parse import quote
 
 import numpy as np
 
+from rigs import COMMAND
+from rigs.handmade import save
+from rigs.kafka_broker import Broker
+from rigs.services import serve, service, wait_for
+from streamw2v.query.vectors import Vectors
 from streamw2v.settings import Settings
-from streamw2v.vectors.table import Vectors
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from conftest import COMMAND
-from kafka_broker import Broker
-from live_support import save, serve, service, wait_for
 
 WORDS = 100_000
 QUERIES_A_SECOND = 100

@@ -18,11 +18,11 @@ from pathlib import Path
 
 import numpy as np
 
-from streamw2v.checkpoint.writer import ModelWriter
+from streamw2v.arrays import lengths
+from streamw2v.export.formats import export
+from streamw2v.query.vectors import Vectors
 from streamw2v.settings import Settings
-from streamw2v.vectors.export import export
-from streamw2v.vectors.search import lengths
-from streamw2v.vectors.table import Vectors
+from streamw2v.store.writer import ModelWriter
 
 QUESTIONS = 5000
 LINES = 50_000

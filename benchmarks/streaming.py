@@ -11,6 +11,7 @@ from collections import Counter
 from itertools import pairwise
 
 import numpy as np
+
 from harness import (
     COMMAND,
     GENSIM,
@@ -23,7 +24,6 @@ from harness import (
     unpacked,
     warm_up,
 )
-
 from streamw2v import Vectors, Word2Vec
 
 

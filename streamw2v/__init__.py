@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from streamw2v.errors import Streamw2vError, UnknownWordError, UsageError
 
 if TYPE_CHECKING:
-    from streamw2v.training.api import Word2Vec
-    from streamw2v.vectors.table import Vectors
+    from streamw2v.api import Word2Vec
+    from streamw2v.query.vectors import Vectors
 
 __all__ = ["Streamw2vError", "UnknownWordError", "UsageError", "Vectors", "Word2Vec"]
 
 # Imported on first use, so that a program that only reads vectors never loads the trainer.
-_HOMES = {"Word2Vec": "streamw2v.training.api", "Vectors": "streamw2v.vectors.table"}
+_HOMES = {"Word2Vec": "streamw2v.api", "Vectors": "streamw2v.query.vectors"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,17 +1,8 @@
-import random
 import subprocess
-import sys
 
 import pytest
 
-COMMAND = [sys.executable, "-m", "streamw2v"]
-
-
-def topic_lines(count, topics=("cat", "car", "sea", "law"), words=12, length=10, seed=0):
-    """Lines that each draw on one topic, so `cata`'s neighbours should be `catb`, `catc`..."""
-    rng = random.Random(seed)
-    groups = [[topic + chr(ord("a") + i) for i in range(words)] for topic in topics]
-    return [" ".join(rng.choices(rng.choice(groups), k=length)) for _ in range(count)]
+from rigs import COMMAND
 
 
 @pytest.fixture
@@ -35,4 +26,4 @@ def cli(tmp_path):
 @pytest.fixture
 def brief_youth(monkeypatch):
     """Spares the tests of a module most of the replay that a young model gets."""
-    monkeypatch.setattr("streamw2v.training.model.YOUNG_TOKENS", 1_000_000)
+    monkeypatch.setattr("streamw2v.model.model.YOUNG_TOKENS", 1_000_000)

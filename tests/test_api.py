@@ -6,14 +6,12 @@ import time
 
 import numpy as np
 import pytest
-from conftest import topic_lines
-from learning import counts, new_model, purity
 
-from streamw2v import UnknownWordError, UsageError, Vectors, Word2Vec
-from streamw2v.checkpoint.reader import ModelDirectory
-from streamw2v.training import api
-from streamw2v.vectors.search import unit
-from streamw2v.vectors.word2vec_format import write_word2vec
+from streamw2v import UnknownWordError, UsageError, Vectors, Word2Vec, api
+from streamw2v.arrays import unit
+from streamw2v.store.reader import ModelDirectory
+from streamw2v.store.word2vec_format import write_word2vec
+from tests.support.learning import counts, new_model, purity, topic_lines
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
 
@@ -85,7 +83,7 @@ def test_queries_see_what_was_just_learned_and_a_copy_does_not():
 
 @pytest.mark.parametrize("in_place", [0, 1e9])
 def test_another_thread_queries_and_saves_during_eviction(tmp_path, monkeypatch, in_place):
-    monkeypatch.setattr("streamw2v.training.snapshot.WRITTEN_IN_PLACE", in_place)
+    monkeypatch.setattr("streamw2v.engine.snapshot.WRITTEN_IN_PLACE", in_place)
     model = new_model(max_vocab=200, batch_words=1000, threads=2).train(topic_lines(1000))
     lines = [f"{line} n{i // 40}" for i, line in enumerate(topic_lines(30_000))]
     training = threading.Thread(target=model.train, args=[lines])

@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from conftest import topic_lines
+from tests.support.learning import topic_lines
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

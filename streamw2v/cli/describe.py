@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from streamw2v.checkpoint.layout import PUBLIC_ARRAYS
-from streamw2v.checkpoint.reader import ModelDirectory
 from streamw2v.cli import count
 from streamw2v.cli.results import print_json, print_lines
 from streamw2v.errors import Streamw2vError
-from streamw2v.vectors import explain
-from streamw2v.vectors.table import Vectors
-from streamw2v.vectors.words import PackedWords, by_frequency, pick
+from streamw2v.query import explain
+from streamw2v.query.vectors import Vectors
+from streamw2v.query.words import PackedWords, by_frequency, pick
+from streamw2v.store.layout import PUBLIC_ARRAYS
+from streamw2v.store.reader import ModelDirectory
 
 log = logging.getLogger(__name__)
 

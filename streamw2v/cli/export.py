@@ -9,16 +9,16 @@ from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 
-from streamw2v.checkpoint.follow import follow
-from streamw2v.checkpoint.reader import Checkpoint, ModelDirectory
 from streamw2v.cli import count
 from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.export import formats as exporting
+from streamw2v.export.synonyms import SynonymOptions
+from streamw2v.query import explain
+from streamw2v.query.questions import read_lines
+from streamw2v.query.vectors import PUBLISHED, Vectors
 from streamw2v.settings import flag
-from streamw2v.vectors import explain
-from streamw2v.vectors import export as exporting
-from streamw2v.vectors.questions import read_lines
-from streamw2v.vectors.synonyms import SynonymOptions
-from streamw2v.vectors.table import PUBLISHED, Vectors
+from streamw2v.store.follow import follow
+from streamw2v.store.reader import Checkpoint, ModelDirectory
 
 SYNONYM_OPTIONS = [option for option in fields(SynonymOptions) if option.metadata]
 

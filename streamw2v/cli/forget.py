@@ -3,10 +3,10 @@
 import argparse
 import logging
 
-from streamw2v.checkpoint.reader import ModelDirectory
+from streamw2v.engine.forgetting import forget_in, spellings
+from streamw2v.query.vectors import Vectors
+from streamw2v.store.reader import ModelDirectory
 from streamw2v.text.tokenizer import Tokenizer
-from streamw2v.training.forgetting import forget_in, spellings
-from streamw2v.vectors.table import Vectors
 
 log = logging.getLogger(__name__)
 

@@ -18,8 +18,8 @@ def serve_arguments(parser: argparse.ArgumentParser) -> None:
 
 def serve(args: argparse.Namespace) -> None:
     with _until_signalled():
-        from streamw2v.checkpoint.reader import ModelDirectory
-        from streamw2v.live.saved import SavedModel
+        from streamw2v.serve.saved import SavedModel
+        from streamw2v.store.reader import ModelDirectory
 
         model = SavedModel(ModelDirectory(args.model))
         with serve_in_background(
@@ -47,10 +47,10 @@ def publish_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def publish(args: argparse.Namespace) -> None:
-    from streamw2v.checkpoint.reader import ModelDirectory
-    from streamw2v.live.database import Database
-    from streamw2v.live.postgres import VectorTable
-    from streamw2v.live.publish import Publisher
+    from streamw2v.export.database import Database
+    from streamw2v.export.postgres import VectorTable
+    from streamw2v.export.publish import Publisher
+    from streamw2v.store.reader import ModelDirectory
 
     table = VectorTable(args.table, args.tolerance)
     publisher = Publisher(ModelDirectory(args.model), Database(args.url), table)

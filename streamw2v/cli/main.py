@@ -15,7 +15,7 @@ COMMANDS = {
     "train": ("train", "train on stdin, files or Kafka; resumes if the model exists"),
     "similar": ("query", "the nearest words"),
     "analogy": ("query", "A is to B as C is to ?"),
-    "embed": ("query", "a vector for each line of stdin"),
+    "embed": ("records", "a vector for each line of stdin"),
     "evaluate": ("query", "score the vectors on analogy and similarity files"),
     "vocab": ("describe", "words and counts, most frequent first"),
     "phrases": ("describe", "learned phrases with counts and scores"),

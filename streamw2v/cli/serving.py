@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamw2v.errors import UsageError
-from streamw2v.live.access import TOKEN_VARIABLE, Access
+from streamw2v.serve.access import TOKEN_VARIABLE, Access
 from streamw2v.status import Status
 
 if TYPE_CHECKING:
-    from streamw2v.vectors.table import Vectors
+    from streamw2v.query.vectors import Vectors
 
 
 def add_access_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def serve_in_background(
 ) -> AbstractContextManager[str]:
     """Serves while the block runs, and gives the URL. A bad address fails on entry."""
     access = Access(_token(args), public=args.no_auth)
-    from streamw2v.live.server import serving
+    from streamw2v.serve.server import serving
 
     return serving(listen, reading, status, movers, access, search_threads)
 

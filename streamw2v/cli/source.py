@@ -42,7 +42,7 @@ def open_source(args: argparse.Namespace) -> Source:
                 raise UsageError(f"{flag} is for Kafka; add --kafka HOST:PORT, or leave it out.")
         return FileSource(args.files or ["-"], args.format, args.encoding)
 
-    from streamw2v.sources.kafka import KafkaSource
+    from streamw2v.sources.kafka.source import KafkaSource
 
     if args.files:
         raise UsageError("One run reads either files or Kafka; leave out FILE or --kafka.")

@@ -5,12 +5,12 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from streamw2v.compat.toolkit import Corpus
+from streamw2v.engine.loop import usable_cores
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.settings import Settings
-from streamw2v.training.loop import usable_cores
-from streamw2v.training.toolkit import Corpus
-from streamw2v.vectors.output import replacing
-from streamw2v.vectors.word2vec_format import write_word2vec
+from streamw2v.store.output import replacing
+from streamw2v.store.word2vec_format import write_word2vec
 
 SHARED_FLAGS = [
     ("-output", str, None, "the file to write"),
@@ -61,7 +61,7 @@ def word2vec(args: argparse.Namespace) -> None:
         return
     vectors = corpus.train(ids, settings, args.iter, min(args.threads, usable_cores()))
     if args.classes:
-        from streamw2v.vectors.classes import word_classes
+        from streamw2v.query.classes import word_classes
 
         _write_pairs(args.output, words, word_classes(vectors, args.classes).tolist())
     else:

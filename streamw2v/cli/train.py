@@ -11,20 +11,20 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from streamw2v.checkpoint.writer import ModelWriter
 from streamw2v.cli import count
 from streamw2v.cli.progress import json_line, reporting
 from streamw2v.cli.serving import add_access_arguments, serve_in_background
 from streamw2v.cli.source import add_source_arguments, open_source
+from streamw2v.engine.advice import advice
+from streamw2v.engine.keeper import Keeper
+from streamw2v.engine.loop import usable_cores
+from streamw2v.engine.run import Run
 from streamw2v.errors import UsageError
 from streamw2v.settings import Settings, flag
 from streamw2v.sources.base import Source
 from streamw2v.sources.files import FileSource
+from streamw2v.store.writer import ModelWriter
 from streamw2v.text.reader import TokenReader
-from streamw2v.training.advice import advice
-from streamw2v.training.keeper import Keeper
-from streamw2v.training.loop import usable_cores
-from streamw2v.training.run import Run
 
 SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -156,7 +156,7 @@ def _open_model(writer: ModelWriter, options: dict[str, Any], vectors: str | Non
         if vectors:
             log.info("%s is not read, since the model has already started.", vectors)
     elif vectors:
-        from streamw2v.training.pretrained import pretrained_model
+        from streamw2v.store.pretrained import pretrained_model
 
         keeper.model = pretrained_model(vectors, options)
     return keeper

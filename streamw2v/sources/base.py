@@ -26,6 +26,15 @@ class Block:
     unfinished: bool = False  # the last line of plain text goes on in the next block
     skipped: int = 0  # records that the source itself had to drop
     topic: str | None = None  # from Kafka
+    tokenized: bool = False  # each record is tokens that the user has cut, joined by spaces
+
+    def decoded(self) -> "Block":
+        """The block with its `data` ready.
+
+        Only one thread at a time reads a source, so a source leaves costly unpacking to a
+        subclass that overrides this, which any thread may run.
+        """
+        return self
 
 
 class Source:

@@ -6,12 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamw2v.kernels import text_layout as layout
-from streamw2v.kernels.layout import TEXT_PADDING, Array
-from streamw2v.kernels.native import Kernel
-
-_clean = Kernel("utf8", "clean")
-_blank_damaged_tokens = Kernel("utf8", "blank_damaged_tokens")
+from streamw2v.arrays import Array
+from streamw2v.text import layout, utf8
+from streamw2v.text.layout import TEXT_PADDING
 
 
 class Cleaned(NamedTuple):
@@ -35,7 +32,7 @@ class Cleaned(NamedTuple):
         """The text without the whitespace-separated tokens that hold damage."""
         text = self.padded[: self.length]
         if self.bad_bytes:
-            _blank_damaged_tokens(text)
+            utf8.blank_damaged_tokens(text)
         return text
 
 
@@ -50,7 +47,7 @@ class Cleaner:
         unseen = np.empty(len(data) // 2, np.int32)
         while True:
             report = np.zeros(4, np.int64)
-            length = _clean(np.frombuffer(data, np.uint8), self._table, out, unseen, report)
+            length = utf8.clean(np.frombuffer(data, np.uint8), self._table, out, unseen, report)
             *findings, unseen_count = report.tolist()
             if not unseen_count:
                 return Cleaned(out[: length + TEXT_PADDING], length, len(data), *findings)

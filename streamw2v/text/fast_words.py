@@ -10,21 +10,17 @@ import unicodedata
 
 import numpy as np
 
-from streamw2v.kernels import text_layout as layout
-from streamw2v.kernels.layout import TEXT_PADDING, Array
-from streamw2v.kernels.native import Kernel
-from streamw2v.text import rules
+from streamw2v.arrays import Array
+from streamw2v.text import layout, pieces, rules
 from streamw2v.text.characters import BREAK, HAN, LETTER, SEPARATORS, fold, normalize, outline
 from streamw2v.text.cleaning import Cleaned, Cleaner
+from streamw2v.text.layout import TEXT_PADDING
 from streamw2v.text.tokenizer import Tokenizer
 
 MEMO_ENTRIES = 1 << 18
 MEMO_BYTES = 8 << 20
 LONGEST_REMEMBERED = 64  # bytes of a piece that has no shape; a longer one will hardly come again
 
-_split = Kernel("pieces", "split")
-_fill = Kernel("pieces", "fill")
-_remember = Kernel("pieces", "remember")
 _END, _FLAG = bytes([layout.TEMPLATE_END]), bytes([layout.FLAG])
 
 
@@ -44,7 +40,7 @@ class FastWords:
         keys = np.empty(text.length + TEXT_PADDING, np.uint8)
         report = np.zeros(2, np.int64)
         arrays = (draft, holes, keys, report)
-        draft = draft[: _split(text.padded, text.length, self._tables, self._memo, *arrays)]
+        draft = draft[: pieces.split(text.padded, text.length, self._tables, self._memo, *arrays)]
         if not report[layout.HOLE_COUNT]:
             return draft
         missed = keys[: report[layout.KEY_BYTES] - 1].tobytes().split(b"\n")
@@ -52,7 +48,7 @@ class FastWords:
         self._learn(answers)
         templates = np.frombuffer(b"".join(map(answers.__getitem__, missed)), np.uint8)
         out = np.empty(len(draft) + len(templates) + report[layout.KEY_BYTES], np.uint8)
-        return out[: _fill(draft, holes[: len(missed)], templates, text.padded, out)]
+        return out[: pieces.fill(draft, holes[: len(missed)], templates, text.padded, out)]
 
     def _template(self, key: bytes) -> bytes:
         if not _is_shape(key):
@@ -83,7 +79,7 @@ class FastWords:
             if self._entries + len(keys) > MEMO_ENTRIES or self._used + len(stored) > MEMO_BYTES:
                 self._start_memo()
             self._memo.templates[self._used : self._used + len(stored)] = stored
-            _remember(self._memo, padded_keys, lengths, self._used)
+            pieces.remember(self._memo, padded_keys, lengths, self._used)
             self._entries += len(keys)
             self._used += len(stored)
 

@@ -1,27 +1,24 @@
 """Blocks of records to blocks of tokens."""
 
 import logging
-import re
 import threading
 from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
+from streamw2v.arrays import Array
 from streamw2v.errors import UsageError
-from streamw2v.kernels.layout import Array
 from streamw2v.settings import Settings
 from streamw2v.sources.base import Block, Positions
 from streamw2v.text import sniffing
-from streamw2v.text.characters import COLOUR_CODE
+from streamw2v.text.block_tokenizer import BlockTokenizer
 from streamw2v.text.cleaning import Cleaned, clean_spaces
 from streamw2v.text.screening import Fault, Screening, position, records_of
-from streamw2v.text.tokenizer import Tokenizer
 
 log = logging.getLogger(__name__)
 
 CLASS_SAMPLE_TOKENS = 2000
-_COLOUR_CODE = re.compile(COLOUR_CODE.pattern.encode())
 
 
 class TokenText(NamedTuple):
@@ -50,24 +47,23 @@ class TokenReader:
         self._options, self._positions = [format, field, encoding], positions
         if format == "text" and field is not None:
             raise UsageError("--field needs --format jsonl or --format msgpack.")
-        self._tokenizer = Tokenizer(settings)
+        self._tokenizer = BlockTokenizer(settings)
         self._screening = Screening()
-        self._fields = self._words = None
-        self._clean = clean_spaces
+        self._fields = None
         if format != "text":
             from streamw2v.text.fields import FieldReader
 
             self._fields = FieldReader(format, field)
-        if not self._tokenizer.exact:
-            from streamw2v.text.fast_words import FastWords, clean_characters
-
-            self._words, self._clean = FastWords(self._tokenizer), clean_characters
         self._lock = threading.Lock()
         self._format_checked = False
         self._sampled_tokens = self._sampled_classes = 0
 
     def read(self, block: Block) -> TokenText:
         """Raises if the input is unusable from its start."""
+        block = block.decoded()
+        if block.tokenized:
+            ready = self._tokenizer.ready_tokens(b"\n".join(records_of(block)))
+            return TokenText(ready.sound_tokens(), len(block.data), 0)
         with self._screening.turn(block):
             result = self._read_fields(block) if self._fields else self._read_text(block)
             # Once these options have worked for a topic, or for the start of a file, bad records
@@ -88,7 +84,7 @@ class TokenReader:
 
     def _read_text(self, block: Block) -> _Result:
         data = block.data if isinstance(block.data, bytes) else b"\n".join(block.data)
-        text = self._cleaned(data)
+        text = self._tokenizer.clean(data)
         if data and not self._format_checked:
             self._format_checked = True
             if format := sniffing.record_format(block.data):
@@ -117,7 +113,7 @@ class TokenReader:
             record for record, count in zip(records, flaws, strict=True) if record and not count
         ]
         data = b"\n".join(kept)
-        tokens = self._tokens(data, self._cleaned(data))
+        tokens = self._tokens(data, self._tokenizer.clean(data))
         return _Result(tokens, len(kept), faults, doubtful=isinstance(block.data, bytes))
 
     def _read_fields(self, block: Block) -> _Result:
@@ -126,48 +122,27 @@ class TokenReader:
         assert self._fields
         texts, token_lists, faults = self._fields.read(block)
         data = text_lines(texts)
-        text = self._cleaned(data)
+        text = self._tokenizer.clean(data)
         if text.is_garbled:
             kept = [value for value in texts if not clean_spaces(text_lines([value])).flaws]
             fault = Fault(_first_damaged(block), *sniffing.why_not_text(b""))
             faults += [fault] * (len(texts) - len(kept))
             texts, data = kept, text_lines(kept)
-            text = self._cleaned(data)
+            text = self._tokenizer.clean(data)
         tokens, bad_bytes = self._tokens(data, text), text.bad_bytes
         if token_lists:
-            ready = clean_spaces(b"\n" + token_lines(token_lists))
+            ready = self._tokenizer.ready_tokens(b"\n" + token_lines(token_lists))
             tokens = np.concatenate([tokens, ready.sound_tokens()])
             bad_bytes += ready.bad_bytes
         if bad_bytes:
             self._report_damage(block)
         return _Result(tokens, len(texts) + len(token_lists), faults)
 
-    def _cleaned(self, data: bytes) -> Cleaned:
-        return self._clean(self._without_colours(data))
-
-    def _without_colours(self, data: bytes) -> bytes:
-        return _COLOUR_CODE.sub(b"", data) if self._words and b"\x1b" in data else data
-
     def _tokens(self, data: bytes, text: Cleaned) -> Array:
-        if self._tokenizer.patterns:
-            tokens = self._tokens_with_patterns(data)
-        else:
-            tokens = self._words(text) if self._words else text.sound_tokens()
-        if self._words and self._sampled_tokens < CLASS_SAMPLE_TOKENS:
+        tokens = self._tokenizer.tokens(data, text)
+        if not self._tokenizer.exact and self._sampled_tokens < CLASS_SAMPLE_TOKENS:
             self._sample_classes(tokens)
         return tokens
-
-    def _tokens_with_patterns(self, data: bytes) -> Array:
-        """The text between matches goes through the tokenizer as lines of its own."""
-        parts: list[str] = []  # text, and then a match's token or a line end, in turn
-        for line in self._without_colours(data).splitlines():
-            parts += self._tokenizer.patterns.carve(line.decode(errors="surrogateescape"))
-            parts.append("\n")
-        if self._words:
-            between = "\n".join(parts[::2]).encode(errors="surrogatepass")
-            tokens = self._words(self._clean(between)).tobytes().decode()
-            parts[::2] = tokens.split("\n") if parts else []
-        return clean_spaces(" ".join(parts).encode(errors="surrogatepass")).sound_tokens()
 
     def _report_damage(self, block: Block) -> None:
         if self._screening.due("damage"):

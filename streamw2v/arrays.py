@@ -1,0 +1,48 @@
+"""Array types and the few array helpers that every layer uses."""
+
+import mmap
+from contextlib import suppress
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from streamw2v.errors import Streamw2vError
+
+Array = np.ndarray[Any, Any]
+
+# A kernel that names one of these refuses an array of any other element type.
+Bytes = Annotated[Array, np.uint8]
+Int32s = Annotated[Array, np.int32]
+Int64s = Annotated[Array, np.int64]
+UInt32s = Annotated[Array, np.uint32]
+UInt64s = Annotated[Array, np.uint64]
+Float32s = Annotated[Array, np.float32]
+Float64s = Annotated[Array, np.float64]
+
+
+def reserve(shape: tuple[int, ...] | int, dtype: DTypeLike) -> Array:
+    """Zeros that take memory only where they are written, so they never move or need to grow."""
+    length = max(1, int(np.prod(shape)) * np.dtype(dtype).itemsize)
+    try:
+        memory = mmap.mmap(-1, length, flags=mmap.MAP_PRIVATE)
+    except OSError as error:
+        raise Streamw2vError(
+            f"Cannot reserve {length / 1e9:.1f} GB of memory; lower --max-vocab or --dim."
+        ) from error
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        with suppress(OSError):  # Linux may be built without huge pages
+            memory.madvise(mmap.MADV_HUGEPAGE)  # rows are read at random, so the TLB matters
+    return np.ndarray(shape, dtype, memory)
+
+
+def lengths(matrix: Array) -> Array:
+    """The Euclidean length of a vector, or of each row."""
+    result: Array = np.sqrt(np.vecdot(matrix, matrix))
+    return result
+
+
+def unit(matrix: Array) -> Array:
+    """A vector, or each row, scaled to length 1. Zeros stay zeros."""
+    result: Array = matrix / np.maximum(lengths(matrix), np.float32(1e-30))[..., None]
+    return result

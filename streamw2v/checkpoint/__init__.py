@@ -1,1 +1,0 @@
-"""The model directory: atomic writes, reading, versions and the lock."""

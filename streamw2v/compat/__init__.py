@@ -1,0 +1,1 @@
+"""The C toolkit's programs."""

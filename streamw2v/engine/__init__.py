@@ -1,0 +1,1 @@
+"""Threads, order and locks: the training loop that every caller uses."""

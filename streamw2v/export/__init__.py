@@ -1,0 +1,1 @@
+"""Vectors for other programs: files, synonym rules and pgvector tables."""

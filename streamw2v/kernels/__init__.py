@@ -1,1 +1,0 @@
-"""Compiled loops over plain arrays. Reach them through `native.Kernel`, never by import."""

@@ -1,1 +1,0 @@
-"""The HTTP service, its page, and the sinks that follow a model."""

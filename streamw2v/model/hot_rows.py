@@ -1,0 +1,44 @@
+"""A thread's own copy of the rows that every thread writes all the time.
+
+Shared, their cache lines would spend their time travelling between cores. The top of the tree is in
+every step, and two threads are then slower than one.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from streamw2v.arrays import Array, reserve
+from streamw2v.model.gate import Gate
+from streamw2v.model.layout import HOT_ROWS
+
+
+def heaviest(weights: Array) -> Array:
+    if len(weights) <= HOT_ROWS:
+        return np.arange(len(weights))
+    return np.argpartition(-weights, HOT_ROWS)[:HOT_ROWS]
+
+
+class HotRows:
+    """The copies are in spare rows of the same arrays, from row `first` on."""
+
+    def __init__(self, arrays: Sequence[Array], first: int, gate: Gate) -> None:
+        self._arrays, self._first, self._gate = [a for a in arrays if len(a)], first, gate
+        self.places = reserve(first, np.int32)  # the row of each row's copy, or 0
+
+    @contextmanager
+    def copied(self, rows: Array) -> Iterator[None]:
+        """Afterwards the shared rows get this thread's part of the threads' mean change.
+
+        The sum would overshoot, since each copy of so busy a row goes all the way by itself.
+        """
+        own = slice(self._first, self._first + len(rows))
+        befores = [array[rows] for array in self._arrays]
+        for array, before in zip(self._arrays, befores, strict=True):
+            array[own] = before
+        self.places[rows] = np.arange(own.start, own.stop)
+        yield
+        self.places[rows] = 0
+        for array, before in zip(self._arrays, befores, strict=True):
+            array[rows] += (array[own] - before) / np.float32(self._gate.training)

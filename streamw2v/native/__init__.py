@@ -1,0 +1,1 @@
+"""Compiles kernels with numba, caches their machine code, and calls it."""

@@ -1,0 +1,78 @@
+"""Decorators that make a typed Python function a kernel: machine code that runs without the GIL.
+
+    @compiled
+    def total(counts: Int64s) -> int: ...
+
+Python and other kernels call it by its name. It takes ints, floats, C-contiguous arrays and
+NamedTuples of those, returns an int or None, and cannot allocate. numba is imported only when
+there is something to compile; see `loader`.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, update_wrapper
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Kernel:
+    """A function that is compiled at its first call. With `constants`, it is a kernel's factory."""
+
+    def __init__(
+        self, function: Any, reorder_sums: bool = False, constants: Mapping[str, int] | None = None
+    ) -> None:
+        update_wrapper(self, function)
+        self.function, self._reorder_sums, self._constants = function, reorder_sums, constants
+
+    def __call__(self, *arguments: Any) -> int:
+        return self._machine_code(arguments)
+
+    @cached_property
+    def _machine_code(self) -> Callable[[tuple[Any, ...]], int]:
+        from streamw2v.native.loader import MachineCode
+
+        def define() -> tuple[Any, Any]:
+            kernel = self if self._constants is None else self.function(**self._constants)
+            return kernel.function, kernel.dispatcher
+
+        name = f"{self.function.__module__}.{self.function.__name__}"
+        return MachineCode(name, self._constants, define)
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        from streamw2v.native.compiler import dispatcher
+
+        return dispatcher(self.function, self._reorder_sums)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """numba asks for this when another kernel calls this one."""
+        return self.dispatcher._numba_type_
+
+
+def compiled(function: Function) -> Function:
+    return cast(Function, Kernel(function))
+
+
+def reduction(function: Function) -> Function:
+    """Like `compiled`, but sums may be reordered, which lets LLVM vectorize them."""
+    return cast(Function, Kernel(function, reorder_sums=True))
+
+
+def specialized(factory: Callable[..., Function], **constants: int) -> Function:
+    """The kernel that `factory(**constants)` returns. The factory runs only to compile it."""
+    return cast(Function, Kernel(factory, constants=constants))
+
+
+def interpreted(kernel: Function) -> Function:
+    """The same source run by Python, with the kernels that it calls: slow, but ready at once."""
+    return cast(Function, _interpreted(kernel))
+
+
+@cache
+def _interpreted(kernel: Any) -> Any:
+    function = kernel.function
+    called = {name: function.__globals__.get(name) for name in function.__code__.co_names}
+    plain = {name: _interpreted(k) for name, k in called.items() if isinstance(k, Kernel)}
+    return FunctionType(function.__code__, function.__globals__ | plain)

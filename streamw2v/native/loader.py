@@ -1,0 +1,170 @@
+"""Loads kernels as cached machine code, and calls them.
+
+Importing numba takes a third as long as training on 20M tokens. So numba compiles each kernel
+once, to an object file, and later runs load that file and call it through ctypes, without the GIL.
+"""
+
+import ctypes
+import logging
+import os
+import re
+import struct
+import sys
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+from xxhash import xxh3_128
+
+from streamw2v.native.target import target_cpu, target_machine
+
+log = logging.getLogger(__name__)
+
+# numba's convention: status = entry(&result, &exception, arguments)
+_Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
+_IMPORT = re.compile(r"from (streamw2v[\w.]*) import (.*)")
+_loading = threading.Lock()
+os.register_at_fork(
+    before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+)
+
+
+class MachineCode:
+    """One kernel's code, for each set of argument types that it is called with.
+
+    `define()` gives the kernel's Python function and its numba dispatcher.
+    """
+
+    def __init__(
+        self, name: str, constants: Mapping[str, int] | None, define: Callable[[], tuple[Any, Any]]
+    ) -> None:
+        self._name, self._constants, self._define = name, constants, define
+        self._entries: dict[tuple[Any, ...], Callable[..., int]] = {}
+
+    def __call__(self, arguments: tuple[Any, ...]) -> int:
+        words: list[int] = []
+        kinds = _flatten(arguments, words)
+        entry = self._entries.get(kinds) or self._load(kinds, arguments)
+        result, exception = ctypes.c_int64(), ctypes.c_void_p()
+        packed = struct.pack(f"{len(words)}q", *words)
+        if entry(ctypes.byref(result), ctypes.byref(exception), packed):
+            raise IndexError(f"kernel {self._name} went out of bounds")
+        return result.value
+
+    def _load(self, kinds: tuple[Any, ...], arguments: tuple[Any, ...]) -> Callable[..., int]:
+        sources = _sources_digest(self._name.rpartition(".")[0])
+        identity = (self._name, self._constants, kinds, sources, _platform())
+        digest = xxh3_128(repr(identity).encode()).hexdigest()
+        with _loading:
+            if not _engine().get_function_address(symbol := f"kernel_{digest}"):
+                path = _cache_folder() / f"{self._name.removeprefix('streamw2v.')}.{digest}"
+                code = _read(path)
+                if code is None:
+                    from streamw2v.native.compiler import object_code
+
+                    definition = self._define()
+                    _announce_compiling()
+                    code = object_code(*definition, arguments, symbol)
+                    _write(path, code)
+                _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
+                _engine().finalize_object()
+            entry = self._entries[kinds] = _Entry(_engine().get_function_address(symbol))
+        return entry
+
+
+def _flatten(values: Iterable[Any], words: list[int]) -> tuple[Any, ...]:
+    """Appends `values` as the 64-bit words that `compiler` unpacks, and returns their types."""
+    kinds: list[Any] = []
+    for value in values:
+        if isinstance(value, np.ndarray):
+            if not value.flags.c_contiguous:
+                raise TypeError("kernels take contiguous arrays")
+            words += (value.ctypes.data, *value.shape)
+            kinds.append((value.dtype, value.ndim))
+        elif isinstance(value, tuple):
+            kinds.append((getattr(value, "_fields", None), _flatten(value, words)))
+        elif isinstance(value, float):
+            words += struct.unpack("q", struct.pack("d", value))
+            kinds.append(float)
+        else:
+            words.append(value)
+            kinds.append(int)
+    return tuple(kinds)
+
+
+@cache
+def _engine() -> Any:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+
+
+@cache
+def _platform() -> tuple[Any, ...]:
+    checks = os.environ.get("NUMBA_BOUNDSCHECK")
+    return llvm.get_process_triple(), llvm.llvm_version_info, target_cpu(), checks
+
+
+@cache
+def _sources_digest(module: str) -> str:
+    """Covers a module and all that it imports from the package, so that an edit is a cache miss."""
+    found, pending = {}, [module]
+    while pending:
+        if (name := pending.pop()) not in found:
+            found[name], imported = _source(name)
+            pending += imported
+    return xxh3_128(b"".join(found[name] for name in sorted(found))).hexdigest()
+
+
+@cache
+def _source(module: str) -> tuple[bytes, list[str]]:
+    """A module's digest, and the modules that it imports."""
+    root = Path(__file__).parents[2]
+    loaded = getattr(sys.modules.get(module), "__file__", None)
+    source = Path(loaded or root / f"{module.replace('.', '/')}.py").read_text("utf-8")
+    imported = []
+    for parent, names in _IMPORT.findall(source):
+        if (root / parent.replace(".", "/")).is_dir():
+            imported += [f"{parent}.{name.split()[0]}" for name in names.split(",")]
+        else:
+            imported.append(parent)
+    return xxh3_128(source.encode()).digest(), imported
+
+
+@cache
+def _announce_compiling() -> None:
+    log.info("Compiling for this CPU and these settings. It takes some seconds, and happens once.")
+
+
+def _cache_folder() -> Path:
+    chosen = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME")
+    return Path(chosen or os.path.expanduser("~/.cache")) / "streamw2v"  # noqa: PTH111
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    checksum, code = stored[:16], stored[16:]
+    return code if xxh3_128(code).digest() == checksum else None  # a torn file is a miss
+
+
+def _write(path: Path, code: bytes) -> None:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.write_bytes(xxh3_128(code).digest() + code)
+    except OSError as error:
+        _warn_uncached(path.parent, error.strerror)
+
+
+@cache
+def _warn_uncached(folder: Path, reason: str) -> None:
+    log.warning(
+        "Cannot write to %s (%s), so every run will compile; "
+        "set NUMBA_CACHE_DIR to a writable folder.",
+        folder,
+        reason,
+    )

@@ -1,0 +1,23 @@
+"""The CPU that kernels are compiled for."""
+
+import os
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+
+@cache
+def target_cpu() -> tuple[str, str]:
+    """The CPU's name and features: this machine's, unless numba's variables name another."""
+    named = os.environ.get("NUMBA_CPU_NAME")
+    features = "" if named else llvm.get_host_cpu_features().flatten()
+    return named or llvm.get_host_cpu_name(), os.environ.get("NUMBA_CPU_FEATURES", features)
+
+
+def target_machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    name, features = target_cpu()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(name, features, opt=3, jit=True)

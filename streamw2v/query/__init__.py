@@ -1,0 +1,1 @@
+"""The read side: neighbours, text vectors, expansion and evaluation."""

@@ -1,0 +1,88 @@
+"""Why a model has no vector to give, and what to do about it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from streamw2v.arrays import Array
+from streamw2v.query.words import pick
+from streamw2v.settings import Settings
+
+SPELLING_CANDIDATES = 10_000
+SHOWN_LENGTH = 60
+
+
+class Vocabulary(Protocol):
+    """What an explanation needs of `Vectors`."""
+
+    words: Sequence[str]
+    index: Mapping[str, int]
+    matrix: Array
+    norms: Array
+    counts: Array
+    settings: Settings
+    tokens_read: int | None
+
+    def __len__(self) -> int: ...
+    def terms(self, text: str) -> list[str]: ...
+    def exact_row(self, token: str) -> int | None: ...
+
+
+def no_vectors(vectors: Vocabulary) -> str:
+    if len(vectors.matrix):
+        cause = (
+            "no word of its vocabulary has had another beside it; "
+            "train on lines of several words, or lower --min-count"
+        )
+    elif vectors.tokens_read == 0:
+        cause = "it has read no words; give `streamw2v train` some text"
+    else:
+        cause = (
+            f"no word has been seen {vectors.settings.min_count} times; "
+            "train on more text, or lower --min-count"
+        )
+    return f"The model has no vectors, because {cause}."
+
+
+def unknown_word(vectors: Vocabulary, word: str) -> str:
+    if not len(vectors):
+        return no_vectors(vectors)
+    terms, shown = vectors.terms(word), _quoted(word)
+    if not terms:
+        return f"{shown} holds nothing that the model reads as a word; see `streamw2v vocab`."
+    if len(terms) > 1:
+        parts = ", ".join([*map(_quoted, terms[:4]), *["..."] * (len(terms) > 4)])
+        return f"The model reads {shown} as {len(terms)} words ({parts}); give them separately."
+    if vectors.index.get(terms[0], len(vectors.matrix)) < len(vectors.matrix):
+        return f"{shown} has no vector, as no other word has stood beside it; train on more text."
+    if terms[0] != word:
+        shown += f" (read as {_quoted(terms[0])})"
+    if close := _close_spellings(vectors, terms[0]):
+        return f"{shown} is not in the vocabulary; did you mean {' or '.join(map(_quoted, close))}?"
+    if (sightings := vectors.settings.min_count) > 1:
+        return (
+            f"{shown} is not in the vocabulary, which a word enters after {sightings} sightings; "
+            "train on more text that holds it."
+        )
+    return f"{shown} is not in the vocabulary; check its spelling."
+
+
+def _close_spellings(vectors: Vocabulary, word: str) -> list[str]:
+    from difflib import get_close_matches
+
+    cases = dict.fromkeys([word.lower(), word.title(), word.upper()])
+    if known := [case for case in cases if vectors.exact_row(case) is not None]:
+        return known
+    rows = np.flatnonzero(vectors.norms > 0)
+    if len(rows) > SPELLING_CANDIDATES:
+        rows = rows[np.argpartition(-vectors.counts[rows], SPELLING_CANDIDATES)]
+    words = pick(vectors.words, rows[:SPELLING_CANDIDATES])
+    # This runs for every miss of a search box, so difflib gets only the likely ones.
+    initials = (word[0], word[0].lower())
+    alike = [other for other in words if other[0] in initials and abs(len(other) - len(word)) < 3]
+    return get_close_matches(word.lower(), alike[:1000], n=2, cutoff=0.8)
+
+
+def _quoted(word: str) -> str:
+    return repr(word if len(word) <= SHOWN_LENGTH else word[:SHOWN_LENGTH] + "...")

@@ -1,0 +1,236 @@
+"""Word vectors to query, from a checkpoint, a word2vec file or a running trainer."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from streamw2v.arrays import lengths, unit
+from streamw2v.errors import Streamw2vError, UnknownWordError, UsageError
+from streamw2v.query import explain
+from streamw2v.query.search import nearest
+from streamw2v.query.words import PackedWords, WordIndex, by_frequency, pick
+from streamw2v.settings import Settings
+from streamw2v.store.reader import Checkpoint, ModelDirectory
+
+if TYPE_CHECKING:
+    from streamw2v.text.tokenizer import Tokenizer
+
+PUBLISHED = ("words", "counts", "vectors", "norms", "admitted_at")
+LONGEST_PHRASE = 4
+HALF_WEIGHT_FREQUENCY = 1e-3  # in a text's vector, a word this frequent counts half
+
+Word = str | int | np.integer  # an item id may be given as a number
+Terms = Word | np.ndarray | Iterable[Word | np.ndarray]
+
+
+class Embeddings(NamedTuple):
+    vectors: np.ndarray  # [texts, dim]; length 1, or zeros for a text with no known word
+    unknown: list[list[str]]  # each text's words that have no vector
+
+
+class Vectors:
+    """Words and their vectors, with gensim's names for the queries.
+
+    Nothing is copied: `matrix` may be a strided view of rows that are being trained, and `words`
+    and `index` may run ahead of it. A row whose norm is 0 has no vector.
+    """
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        matrix: np.ndarray,
+        norms: np.ndarray,
+        counts: np.ndarray,
+        admitted_at: np.ndarray,
+        settings: Settings,
+        version: int | None = None,
+        index: Mapping[str, int] | None = None,
+    ) -> None:
+        self.words = words
+        self.matrix = matrix
+        self.norms = norms[: len(matrix)]
+        self.counts = counts[: len(matrix)]
+        self.admitted_at = admitted_at[: len(matrix)]
+        self.settings = settings
+        self.version = version
+        self.index = WordIndex(words) if index is None else index
+        self.tokens_read: int | None = None  # where known, it explains an empty model
+        self.phrases: Sequence[str] = ()  # where known, the words that stand for several tokens
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """The newest checkpoint of a model directory, or a word2vec file."""
+        if Path(path).is_dir() or not Path(path).exists():
+            return cls.of(ModelDirectory(path).open([*PUBLISHED, "phrases"]))
+        from streamw2v.store.word2vec_format import read_word2vec
+
+        words, matrix = read_word2vec(path)
+        # The file has only ranks. Zipf's law turns them into counts in the same strict order.
+        counts = len(words) ** 2 // np.arange(1, len(words) + 1)
+        settings = Settings(dim=matrix.shape[1], tokenizer="whitespace", min_count=1)
+        return cls(words, matrix, lengths(matrix), counts, np.zeros_like(counts), settings)
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint) -> Self:
+        words, counts, matrix, norms, admitted_at = (checkpoint.arrays[name] for name in PUBLISHED)
+        settings = Settings.of(checkpoint.manifest["settings"])
+        vectors = cls(
+            PackedWords(words), matrix, norms, counts, admitted_at, settings, checkpoint.version
+        )
+        vectors.tokens_read = checkpoint.manifest.get("progress", {}).get("tokens_read")
+        if "phrases" in checkpoint.arrays:
+            vectors.phrases = PackedWords(checkpoint.arrays["phrases"])
+        return vectors
+
+    @property
+    def vector_size(self) -> int:
+        return int(self.matrix.shape[1])
+
+    @cached_property
+    def index_to_key(self) -> list[str]:
+        """The words that have a vector, most frequent first."""
+        return pick(self.words, self.ranked_rows())
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self.norms))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.index_to_key)
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, Word) and self.find(word) is not None
+
+    def __getitem__(self, word: Word | Iterable[Word]) -> np.ndarray:
+        """A copy of the word's vector, or a matrix for several words."""
+        if isinstance(word, Word):
+            return np.array(self.matrix[self.row(word)])
+        return self.matrix[[self.row(each) for each in word]]
+
+    def exact_row(self, token: str) -> int | None:
+        """The row of exactly this token, if it has a vector."""
+        row = self.index.get(token)
+        return row if row is not None and row < len(self.norms) and self.norms[row] > 0 else None
+
+    def find(self, word: Word) -> int | None:
+        """The row of the word as it is given, or else as the model's tokenizer reads it."""
+        word = str(word)
+        if (row := self.exact_row(word)) is not None:
+            return row
+        from streamw2v.text.tokenizer import ready_token
+
+        if (row := self.exact_row(ready_token(word))) is not None:
+            return row
+        terms = self.terms(word)
+        return self.exact_row(terms[0]) if len(terms) == 1 else None
+
+    def row(self, word: Word) -> int:
+        """As `find`, but an unknown word is an error that says why."""
+        row = self.find(word)
+        if row is None:
+            raise UnknownWordError(explain.unknown_word(self, str(word)))
+        return row
+
+    def require_vectors(self) -> None:
+        if not len(self):
+            raise Streamw2vError(explain.no_vectors(self))
+
+    def ranked_rows(self, limit: int | None = None) -> np.ndarray:
+        """The rows that have a vector, most frequent first, ties by word."""
+        return by_frequency(self.words, self.counts, np.flatnonzero(self.norms > 0), limit)
+
+    def terms(self, text: str) -> list[str]:
+        """The text's tokens as the model reads them, with its phrases joined."""
+        tokens = _tokenizer(self.settings).split(text)
+        if not self.settings.phrases:
+            return tokens
+        terms, start = [], 0
+        while start < len(tokens):
+            end = min(start + LONGEST_PHRASE, len(tokens))
+            while end > start + 1 and self.exact_row("_".join(tokens[start:end])) is None:
+                end -= 1
+            terms.append("_".join(tokens[start:end]))
+            start = end
+        return terms
+
+    def most_similar(
+        self, positive: Terms = (), negative: Terms = (), topn: int = 10
+    ) -> list[tuple[str, float]]:
+        """The nearest other words to the mean of words or vectors, with their cosines."""
+        signed = [(term, 1) for term in _listed(positive)]
+        signed += [(term, -1) for term in _listed(negative)]
+        if not signed or topn < 0:
+            raise UsageError("most_similar needs at least one word, and a topn of 0 or more.")
+        query, given = np.zeros(self.vector_size, np.float32), []
+        for term, sign in signed:
+            if not isinstance(term, np.ndarray):
+                given.append(self.row(term))
+                query += sign * unit(self.matrix[given[-1]])
+            elif term.shape == query.shape and np.isfinite(term).all():
+                query += sign * term
+            else:
+                raise UsageError(f"A query vector must be {self.vector_size} finite numbers.")
+        if not query.any():
+            return []
+        rows, cosines = nearest(self.matrix, self.norms, query, topn, given)
+        return list(zip(pick(self.words, rows), cosines.tolist(), strict=True))
+
+    def analogy(self, a: Word, b: Word, c: Word, topn: int = 10) -> list[tuple[str, float]]:
+        """`a` is to `b` as `c` is to these."""
+        return self.most_similar([b, c], [a], topn)
+
+    def similarity(self, a: Word, b: Word) -> float:
+        """The cosine of two words."""
+        return float(np.clip(unit(self[a]) @ unit(self[b]), -1, 1))
+
+    def embed(self, texts: Iterable[str | Iterable[Word]]) -> Embeddings:
+        """A vector for each text or list of tokens: its words' mean, frequent ones weighing less.
+
+        The weights are the smooth inverse frequencies of Arora, Liang and Ma (2017).
+        """
+        if isinstance(texts, str):
+            raise UsageError("embed takes a list of texts; put a single text in a list.")
+        sums, unknown = [], []
+        for text in texts:
+            terms = self.terms(text) if isinstance(text, str) else [*map(str, text)]
+            found = [*map(self.exact_row if isinstance(text, str) else self.find, terms)]
+            rows = np.array([row for row in found if row is not None], np.intp)
+            sums.append(self._weights(rows) @ self.matrix[rows])
+            unknown.append([term for term, row in zip(terms, found, strict=True) if row is None])
+        return Embeddings(unit(np.array(sums, np.float32).reshape(-1, self.vector_size)), unknown)
+
+    def to_gensim(self) -> Any:
+        """A copy as gensim's KeyedVectors, with each word's count."""
+        try:
+            from gensim.models import KeyedVectors
+        except ImportError as error:
+            raise Streamw2vError("to_gensim needs gensim; run `pip install gensim`.") from error
+        rows = self.ranked_rows()
+        copy = KeyedVectors(self.vector_size)
+        if len(rows):
+            copy.add_vectors(pick(self.words, rows), self.matrix[rows])
+            copy.expandos["count"] = self.counts[rows]
+        return copy
+
+    def _weights(self, rows: np.ndarray) -> np.ndarray:
+        result: np.ndarray = self._half_weight_count / (self._half_weight_count + self.counts[rows])
+        return result.astype(np.float32)
+
+    @cached_property
+    def _half_weight_count(self) -> float:
+        return max(HALF_WEIGHT_FREQUENCY * float(self.counts.sum()), 1.0)
+
+
+@lru_cache(maxsize=8)
+def _tokenizer(settings: Settings) -> "Tokenizer":
+    from streamw2v.text.tokenizer import Tokenizer
+
+    return Tokenizer(settings)
+
+
+def _listed(terms: Any) -> list[Word | np.ndarray]:
+    is_vector = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind == "f"
+    return [terms] if is_vector or isinstance(terms, Word) else list(terms)

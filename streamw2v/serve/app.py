@@ -1,0 +1,190 @@
+"""The HTTP routes. One application serves a running trainer or a model directory.
+
+Routes that make one pass over the vectors are `async`, and so run on the server's own thread:
+handing each to a pool would cost two more waits for the GIL that training shares.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from importlib import metadata, resources
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.query.vectors import Vectors
+from streamw2v.serve import browse, schema
+from streamw2v.serve.access import Access
+from streamw2v.serve.expansion import expansion
+from streamw2v.serve.guard import Guard
+from streamw2v.serve.metrics import prometheus_text
+from streamw2v.serve.schema import Text, Top, Words
+from streamw2v.status import Status
+
+Reading = Callable[[], AbstractContextManager[Vectors]]
+Reporting = Callable[[], Status]
+Movers = Callable[[], list[tuple[str, float]]]
+
+VERSION_HEADER = "X-Model-Version"
+PAGE_FILES = {
+    "/": ("index.html", "text/html"),
+    "/page.css": ("page.css", "text/css"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/draw.js": ("draw.js", "text/javascript"),
+}
+PAGE_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+
+
+def application(reading: Reading, status: Reporting, movers: Movers, access: Access) -> FastAPI:
+    app = FastAPI(
+        title="streamw2v",
+        version=metadata.version("streamw2v"),
+        description=f"Read-only. `{VERSION_HEADER}` names the checkpoint behind each answer.",
+        docs_url=None,  # both stock pages load scripts from outside
+        redoc_url=None,
+        max_body_size=schema.MAX_BODY_BYTES,
+        exception_handlers={RequestValidationError: _invalid, Streamw2vError: _unavailable},
+        responses={"4XX": {"model": schema.Detail, "description": "The cause and the way out"}},
+    )
+    _add_search(app.router, reading)
+    _add_browsing(app.router, reading, status, movers)
+    _add_monitoring(app.router, status, access)
+    for path, (name, media_type) in PAGE_FILES.items():
+        _add_page_file(app.router, path, name, media_type)
+    app.add_middleware(Guard, access=access, open_paths={"/healthz", *PAGE_FILES})
+    if access.token:
+        _declare_token(app.openapi())
+    return app
+
+
+def _add_search(routes: APIRouter, reading: Reading) -> None:
+    @routes.get("/v1/similar", response_model=list[schema.Scored])
+    async def similar(word: Words, top: Top = 10) -> Response:
+        """The nearest words by cosine. Repeat `word` for the neighbours of a mean."""
+        return _answer(
+            reading, lambda vectors: _scored(vectors.most_similar(word, topn=top)), *word
+        )
+
+    @routes.get("/v1/vector", response_model=schema.WordVector)
+    async def vector(word: Text) -> Response:
+        """A word as the model stores it, with its count and its vector."""
+        return _answer(reading, lambda vectors: browse.word_vector(vectors, word), word)
+
+    @routes.get("/v1/analogy", response_model=list[schema.Scored])
+    async def analogy(a: Text, b: Text, c: Text, top: Top = 10) -> Response:
+        """`a` is to `b` as `c` is to what?"""
+        return _answer(reading, lambda vectors: _scored(vectors.analogy(a, b, c, top)), a, b, c)
+
+    @routes.get("/v1/expand", response_model=schema.Expansion)
+    def expand(
+        q: Text,
+        top: Top = 10,
+        min_similarity: Annotated[float, Query(ge=0, le=1)] = 0.6,
+        min_count: Annotated[int, Query(ge=0, le=2**62)] = 5,
+    ) -> Response:
+        """A search query's own terms at weight 1, then up to `top` related ones, best first."""
+        return _answer(
+            reading, lambda vectors: expansion(vectors, q, top, min_similarity, min_count)
+        )
+
+    @routes.post("/v1/embed", response_model=schema.Embedded)
+    def embed(body: schema.Texts) -> Response:
+        """A vector for each text, and the words of each that the model does not know."""
+
+        def embedded(vectors: Vectors) -> schema.Embedded:
+            found = vectors.embed(body.texts)
+            return {"vectors": found.vectors.tolist(), "unknown": found.unknown}
+
+        return _answer(reading, embedded)
+
+
+def _add_browsing(routes: APIRouter, reading: Reading, status: Reporting, movers: Movers) -> None:
+    @routes.get("/v1/words", response_model=list[schema.Counted])
+    def words(
+        prefix: Annotated[str, Query(max_length=schema.MAX_QUERY_CHARACTERS)] = "", top: Top = 10
+    ) -> Response:
+        """The most frequent words that start with `prefix`."""
+        return _answer(reading, lambda vectors: browse.completions(vectors, prefix, top))
+
+    @routes.get("/v1/map", response_model=list[schema.Point])
+    def neighbourhood(word: Text, top: Top = 30) -> Response:
+        """The word, then its neighbours, placed by their first two principal components."""
+        return _answer(reading, lambda vectors: browse.neighbourhood(vectors, word, top), word)
+
+    @routes.get("/v1/overview", response_model=schema.Overview)
+    def overview(top: Top = 10) -> Response:
+        """Progress, the newest words, and those that moved most between two checkpoints."""
+        known = {"status": status(), "movers": _scored(movers()[:top])}
+        return _answer(reading, lambda vectors: {**known, "newest": browse.newest(vectors, top)})
+
+
+def _add_monitoring(routes: APIRouter, status: Reporting, access: Access) -> None:
+    @routes.get("/healthz", response_model=schema.Detail, responses={503: {"model": schema.Detail}})
+    async def health(request: Request) -> Response:
+        """503 when training has died, cannot save, or is stuck. Needs no token."""
+        now = status()
+        if now.problem is None:
+            return _json({"detail": "ok"}, version=now.checkpoint_version)
+        trusted = access.accepts_credentials(request.headers.get("authorization", ""))
+        detail = now.problem if trusted else "Unhealthy; send the token to see why."
+        return _json({"detail": detail}, 503, now.checkpoint_version)
+
+    @routes.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        """Counters and gauges in Prometheus's text format."""
+        return Response(prometheus_text(status()), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _add_page_file(routes: APIRouter, path: str, name: str, media_type: str) -> None:
+    content = resources.files("streamw2v.serve").joinpath("page", name).read_bytes()
+    headers = {"Content-Security-Policy": PAGE_POLICY, "X-Content-Type-Options": "nosniff"}
+
+    @routes.get(path, include_in_schema=False)
+    async def page_file() -> Response:
+        return Response(content, headers=headers, media_type=media_type)
+
+
+def _declare_token(openapi: dict[str, Any]) -> None:
+    openapi["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    openapi["security"] = [{"token": []}]
+
+
+def _answer(reading: Reading, question: Callable[[Vectors], object], *needed: str) -> Response:
+    """The whole answer and its version come from one `reading()`, so they are never mixed."""
+    with reading() as vectors:
+        # Misses are common here, and UnknownWordError's spelling hints cost five searches each.
+        for word in needed:
+            if word not in vectors:
+                detail = f"{word[:60]!r} has no vector; /v1/words lists the words that have one."
+                return _json({"detail": detail}, 404, vectors.version)
+        try:
+            return _json(question(vectors), version=vectors.version)
+        except UsageError as error:
+            return _json({"detail": str(error)}, 422, vectors.version)
+
+
+def _json(content: object, status_code: int = 200, version: int | None = None) -> Response:
+    headers = {VERSION_HEADER: str(version or 0), "X-Content-Type-Options": "nosniff"}
+    return Response(msgspec.json.encode(content), status_code, headers, "application/json")
+
+
+def _scored(pairs: list[tuple[str, float]]) -> list[schema.Scored]:
+    return [{"word": word, "score": score} for word, score in pairs]
+
+
+async def _invalid(_: Request, error: RequestValidationError) -> Response:
+    """Names the first fault. The stock answer would repeat the whole input."""
+    fault = error.errors()[0]
+    place = ".".join(map(str, fault["loc"]))
+    return _refusal(f"{place}: {fault['msg']}; /openapi.json describes the request.", 422)
+
+
+async def _unavailable(_: Request, error: Streamw2vError) -> Response:
+    return _refusal(str(error), 503)
+
+
+def _refusal(detail: str, status_code: int) -> Response:
+    return Response(msgspec.json.encode({"detail": detail}), status_code, None, "application/json")

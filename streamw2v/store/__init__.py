@@ -1,0 +1,1 @@
+"""Models on disk: checkpoints, and word2vec files."""

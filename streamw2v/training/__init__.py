@@ -1,1 +1,0 @@
-"""The training loop: threads, rates, replay, averaging, and the model it works on."""

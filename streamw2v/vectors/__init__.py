@@ -1,1 +1,0 @@
-"""The read side: neighbours, evaluation, import and export."""

@@ -1,1 +1,0 @@
-"""Tokens to rows: counts, admission, eviction, phrases, noise and the tree."""

@@ -1,0 +1,97 @@
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from rigs import COMMAND
+from streamw2v.arrays import Bytes, Int32s, Int64s, UInt64s
+from streamw2v.native import simd
+from streamw2v.native.kernel import compiled, interpreted
+from streamw2v.native.simd import bytes_at_most, choose, count_trailing_zeros, load_u64, mix
+from tests.support.learning import topic_lines
+
+
+class Scaled(NamedTuple):
+    values: Int32s
+    factor: int
+
+
+@compiled
+def total(scaled: Scaled, extra: Int64s) -> int:
+    result = 0
+    for value in scaled.values:
+        result += value * scaled.factor
+    return result + extra[0]
+
+
+@compiled
+def use_instructions(data: Bytes, offset: int, out: UInt64s) -> None:
+    out[0], out[1] = load_u64(data, offset), bytes_at_most(data, offset, data[0])
+    out[2], out[3] = count_trailing_zeros(out[1]), mix(out[0], out[1])
+    out[4], out[5] = choose(offset % 2 == 0, 7, 9), simd.address(data, offset)
+
+
+def test_a_kernel_is_called_like_a_function():
+    assert total(Scaled(np.arange(4, dtype=np.int32), 10), np.array([5])) == 65
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ((Scaled(np.zeros(4, np.int32)[::2], 1), np.array([5])), "contiguous"),
+        ((Scaled(np.zeros(4, np.int64), 1), np.array([5])), "values in scaled of total"),
+        ((Scaled(np.zeros(4, np.int32), 1.5), np.array([5])), "factor in scaled of total"),
+        ((Scaled(np.zeros(4, np.int32), 1), np.array([5.0])), "extra of total"),
+        ((np.array([5]), Scaled(np.zeros(4, np.int32), 1)), "scaled of total"),
+        ((Scaled(np.zeros(4, np.int32), 1),), "missing"),
+    ],
+)
+def test_a_kernel_refuses_arguments_that_its_signature_does_not_name(arguments, complaint):
+    with pytest.raises(TypeError, match=complaint):
+        total(*arguments)
+
+
+def test_instructions_do_what_their_python_bodies_do():
+    data = np.random.default_rng(0).integers(0, 256, 200, np.uint8)
+    for offset in range(100):
+        data[0] = offset**2 // 40
+        fast, slow = np.zeros((2, 6), np.uint64)
+        use_instructions(data, offset, fast)
+        interpreted(use_instructions)(data, offset, slow)
+        assert fast.tolist() == slow.tolist()
+
+
+def test_a_disabled_compiler_is_named(cli, tmp_path):
+    env = os.environ | {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    done = cli("train", stdin="a b c", env=env, status=1)
+    assert done.stderr == "streamw2v: Training needs numba's compiler; unset NUMBA_DISABLE_JIT.\n"
+
+
+def test_a_warm_run_does_not_import_numba(cli, tmp_path):
+    text = "\n".join(topic_lines(50))
+    cli("train", stdin=text)
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "train", "--fresh"]
+    done = subprocess.run(command, input=text, text=True, capture_output=True, cwd=tmp_path)
+    assert done.returncode == 0
+    assert " numpy\n" in done.stderr
+    assert " numba\n" not in done.stderr
+
+
+def test_a_damaged_or_unwritable_cache_only_costs_a_compilation(tmp_path):
+    def run(cache):
+        program = "import logging; logging.basicConfig(level='INFO')\n"
+        program += "from streamw2v.text.splitter import split; print(split(b'a b').total)"
+        env = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
+        done = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True)
+        assert done.stdout == b"2\n"
+        return done.stderr.decode()
+
+    assert "Compiling" in run(tmp_path)
+    assert run(tmp_path) == ""
+    (cached,) = (tmp_path / "streamw2v").iterdir()
+    cached.write_bytes(cached.read_bytes()[:-9])
+    assert "Compiling" in run(tmp_path)
+    assert "NUMBA_CACHE_DIR" in run(cached)

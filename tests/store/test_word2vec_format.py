@@ -1,0 +1,100 @@
+import gzip
+
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+
+from rigs.handmade import numbered_words, random_rows
+from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.store import word2vec_format
+from streamw2v.store.word2vec_format import read_word2vec, write_word2vec
+
+TEXT = "2 3\nking 1 -0.5 2e-3\n中国 0.25 0 1\n"
+
+
+def read(tmp_path, data):
+    (tmp_path / "file").write_bytes(data.encode() if isinstance(data, str) else data)
+    return read_word2vec(tmp_path / "file")
+
+
+@pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.parametrize("dim", [1, 100])
+def test_files_pass_exactly_to_and_from_gensim(tmp_path, monkeypatch, binary, dim):
+    monkeypatch.setattr(word2vec_format, "CHUNK_BYTES", 997)
+    words = ["</s>", "中国", "a\u00a0b", "#", '"', "1.5", *numbered_words(1400)]
+    matrix = random_rows(len(words), dim)
+    matrix[1:5, 0] = [1e-30, -3e30, 0, 1e-5]
+    write_word2vec(tmp_path / "ours", words, matrix, binary)
+    peer = KeyedVectors.load_word2vec_format(tmp_path / "ours", binary=binary)
+    assert peer.index_to_key == words
+    np.testing.assert_array_equal(peer.vectors, matrix)
+    peer.save_word2vec_format(str(tmp_path / "theirs"), binary=binary)
+    for name in ("ours", "theirs"):
+        found_words, found = read_word2vec(tmp_path / name)
+        assert found_words == words
+        np.testing.assert_array_equal(found, matrix, strict=True)
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n"])
+@pytest.mark.parametrize("row", [b"\n" * 8, b" " * 8, b"\n \n  \n \n", b"1\n2 3 4\n"])
+def test_binary_rows_may_hold_spaces_and_newlines(tmp_path, row, ending):
+    words, matrix = read(tmp_path, b"2 2\na " + row + ending + b"b " + row + ending)
+    assert (words, matrix.tobytes()) == (["a", "b"], row * 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + TEXT.replace("\n", "\r\n"),
+        TEXT.replace("\n", " \n"),
+        TEXT.replace("\n", "\n\n"),
+        TEXT.replace(" ", "\t").rstrip(),
+        TEXT.replace(" ", "  "),
+        TEXT.replace("-0.5", "-.5").replace("0.25", "+0.25"),
+        TEXT.removeprefix("2 3\n"),
+    ],
+)
+def test_text_as_other_tools_write_it(tmp_path, text):
+    words, matrix = read(tmp_path, text)
+    assert words == ["king", "中国"]
+    np.testing.assert_array_equal(matrix, np.float32([[1, -0.5, 2e-3], [0.25, 0, 1]]))
+
+
+def test_a_name_that_says_compressed_is(tmp_path):
+    write_word2vec(tmp_path / "v.txt.gz", ["a"], np.ones((1, 2)), binary=False)
+    assert gzip.decompress((tmp_path / "v.txt.gz").read_bytes()) == b"1 2\na 1.0 1.0\n"
+    assert read_word2vec(tmp_path / "v.txt.gz")[0] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("", "does not start with"),
+        ("some prose, by mistake\n", "does not start with"),
+        (TEXT.replace("2 3", "999999999999 3"), "promises 999999999999 words, and it holds 2"),
+        (TEXT.replace("2 3", "2 99999"), "dimension"),
+        (TEXT.replace("2 3", "2 4"), "row 1 is not a word and 4 numbers"),
+        (TEXT.replace(" 0 1", " 0"), "row 2 is not a word and 3 numbers"),
+        (TEXT.replace(" 0 1", " 0,1"), "row 2 is not"),
+        (TEXT.replace(" 0 1", " 0 true"), "row 2 is not"),
+        (TEXT.replace(" 0 1", " 0 nan"), "row 2 is not finite"),
+        (b"2 1\na \0\0\0\0\nb \0\0", "ends in something other"),
+        (gzip.compress(TEXT.encode())[:-9], "not a complete"),
+        (gzip.compress(TEXT.encode())[:12] + b"\xff" * 40, "not a complete|Cannot read"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, data, message):
+    with pytest.raises(Streamw2vError, match=message):
+        read(tmp_path, data)
+
+
+def test_repeated_and_cut_words_are_reported(tmp_path, caplog):
+    words, matrix = read(tmp_path, b"3 1\na 1\na 2\n\xe4\xb8 3\n")
+    assert (words, matrix.tolist()) == (["a", "\ufffd"], [[1], [3]])
+    assert "repeats 1" in caplog.text and "not UTF-8" in caplog.text
+
+
+@pytest.mark.parametrize("word", ["new york", "a\nb", ""])
+def test_a_word_that_would_break_the_file_is_refused(tmp_path, word):
+    with pytest.raises(UsageError):
+        write_word2vec(tmp_path / "file", [word], np.ones((1, 2)), binary=True)
