@@ -1,29 +1,32 @@
 """The model as Python programs use it."""
 
+import math
 import os
-import threading
+import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
 
-from streamw2v.engine.feed import Feed, Sentence
-from streamw2v.engine.forgetting import spellings
-from streamw2v.engine.keeper import Keeper
-from streamw2v.engine.live_view import LiveView
-from streamw2v.engine.loop import BYTES_PER_TOKEN, Pass, Rate, usable_cores
-from streamw2v.engine.snapshot import Snapshot, restore_model, take_snapshot
+from streamw2v.engine.directories import Directories
+from streamw2v.engine.engine import Engine
+from streamw2v.engine.loop import BYTES_PER_TOKEN
+from streamw2v.engine.run import Run
+from streamw2v.engine.snapshot import take_snapshot
 from streamw2v.errors import UsageError
 from streamw2v.model.model import Model, Progress
-from streamw2v.model.worker import make_workers
-from streamw2v.query.vectors import Embeddings, Terms, Vectors, Word
+from streamw2v.query.vectors import Embeddings, Terms, Vectors, Word, listed
 from streamw2v.settings import Settings
+from streamw2v.sources.iterable import IterableSource, Sentence
+from streamw2v.store.models import Contents, load_model, restore_model
 from streamw2v.store.pretrained import pretrained_model
 from streamw2v.store.reader import ModelDirectory
-from streamw2v.store.writer import ModelWriter
 from streamw2v.text.reader import TokenReader
+from streamw2v.text.tokenizer import ready_token
+
+COPY_LASTS = 10  # during training, `wv` is reused for so many times as long as it took to make
 
 PathLike = str | os.PathLike[str]
 
@@ -49,27 +52,26 @@ class Word2Vec:
 
     @classmethod
     def load(cls, path: PathLike, *, threads: int | None = None, **settings: Any) -> Self:
-        """The directory's newest checkpoint, ready to train further."""
-        checkpoint = ModelDirectory(path).open()
+        """The model as it was last saved in the directory, ready to train further."""
+        model, checkpoint, _ = load_model(ModelDirectory(path), settings)
         self = cls.__new__(cls)
-        self._adopt(restore_model(checkpoint, settings), threads)
-        self._versions[Path(path).resolve()] = checkpoint.version
+        self._adopt(model, threads)
+        self._directories.note(path, checkpoint.manifest["first_version"], model.progress)
         return self
 
     def _adopt(self, model: Model, threads: int | None) -> None:
         if threads is not None and threads < 1:
             raise UsageError(f"threads must be 1 or more, not {threads}.")
-        self._model, self._view = model, LiveView(model)
+        self._model, self._engine = model, Engine(model, threads)
+        self._query = self._engine.view.query
+        self._directories = Directories(self._engine)
         self._reader = TokenReader(model.settings)
-        self._workers = make_workers(model, threads or usable_cores())
-        self._training = threading.Lock()
-        self._versions: dict[Path, int] = {}  # where this model was loaded from or saved
-        self._copy: tuple[int, Vectors] | None = None
+        self._copy: tuple[int, float, Vectors] | None = None  # the changes it has, and its expiry
 
-    def __getstate__(self) -> Snapshot:
-        return take_snapshot(self._model)
+    def __getstate__(self) -> Contents:
+        return take_snapshot(self._engine)
 
-    def __setstate__(self, snapshot: Snapshot) -> None:
+    def __setstate__(self, snapshot: Contents) -> None:
         self._adopt(restore_model(snapshot, {}), None)
 
     @property
@@ -80,93 +82,91 @@ class Word2Vec:
     def progress(self) -> Progress:
         return self._model.progress
 
-    def train(self, sentences: Iterable[Sentence], total_words: int | None = None) -> Self:
+    def train(
+        self, sentences: Iterable[Sentence], total_words: int | None = None, *,
+        save_to: PathLike | None = None, checkpoint_every: float | None = None,
+    ) -> Self:  # fmt: skip
         """Trains on strings, which go through the tokenizer, or on lists of ready tokens.
 
-        With `total_words`, the rate falls linearly to `min_alpha` over so many tokens.
+        With `total_words`, the rate falls linearly to `min_alpha` over so many tokens. With
+        `save_to`, it saves there as it goes, as the command does; `checkpoint_every` is in seconds.
         """
         if isinstance(sentences, str | bytes):
             raise UsageError("train takes an iterable of sentences; put a single one in a list.")
         if total_words is not None and total_words < 0:
             raise UsageError(f"total_words must be 0 or more, not {total_words}.")
-        settings, feed = self.settings, Feed(self._reader)
-        rate = Rate(settings.alpha, settings.min_alpha, total_words or None)
-        with self._training, ThreadPoolExecutor(1) as pool:
-            training = pool.submit(Pass(self._model, feed, feed.read, rate).run, self._workers)
+        if checkpoint_every is not None and not (save_to and 0 < checkpoint_every < math.inf):
+            raise UsageError("checkpoint_every needs save_to, and a number of seconds above 0.")
+        source = IterableSource(ready_token)
+        self._engine.locks.check()
+        with (
+            self._engine.locks.run,
+            self._directories.saving_to(save_to) if save_to else nullcontext() as saver,
+            ThreadPoolExecutor(1) as pool,
+        ):
+            run = Run(self._engine, [source], self._reader, total_words, saver, checkpoint_every)
+            training = pool.submit(run.execute)
+            training.add_done_callback(lambda _: source.stop())
             try:
-                feed.pump(sentences, settings.batch_words * BYTES_PER_TOKEN)
+                source.pump(sentences, self.settings.batch_words * BYTES_PER_TOKEN)
                 training.result()
             finally:
-                feed.stop()
-                self._view.expire()
-        training.result()
-        self._copy = None
+                source.stop()
+                self._copy = None
         return self
 
     def save(self, path: PathLike) -> int:
         """Adds a checkpoint to the directory and returns its version.
 
-        A model there that is not this one's last checkpoint is set aside, never overwritten.
+        Another model that is there is set aside with a warning, never overwritten.
         """
-        home, versions = Path(path).resolve(), ModelDirectory(path).versions()
-        is_ours = bool(versions) and versions[-1] == self._versions.get(home)
-        with ModelWriter(path, fresh=bool(versions) and not is_ours) as writer:
-            self._versions[home] = Keeper(writer, self._model, writer.resume()).save()
-        return self._versions[home]
+        return self._directories.save(path)
 
     def forget(self, *words: Word) -> None:
         """Removes words for good. The next `save` deletes older checkpoints that hold them."""
         if not all(isinstance(word, Word) for word in words):
             raise UsageError("forget takes strings or integers; for a list, call forget(*words).")
-        with self._model.gate.turn:
-            self._model.forget(spellings(map(str, words), self.settings))
+        self._engine.forget(map(str, words))
+        self._copy = None
 
     @property
     def wv(self) -> Vectors:
         """A copy of the vectors as they are now."""
-        if self._copy is None or self._copy[0] != self._model.changes:
-            self._view.expire()
-            changes = self._model.changes
-            with self._view.reading() as live:
-                arrays = (
-                    a.copy() for a in (live.matrix, live.norms, live.counts, live.admitted_at)
-                )
-                matrix, norms, counts, admitted_at = arrays
-                copy = Vectors(list(live.words), matrix, norms, counts, admitted_at, live.settings)
-            self._copy = changes, copy
-        return self._copy[1]
+        copy, changes, began = self._copy, self._model.changes, time.monotonic()
+        is_training = self._engine.locks.run.locked()
+        if copy and (copy[0] == changes or (is_training and began < copy[1])):
+            return copy[2]
+        vectors = self._engine.view.copy()
+        now = time.monotonic()
+        self._copy = changes, now + COPY_LASTS * (now - began), vectors
+        return vectors
 
     def most_similar(
         self, positive: Terms = (), negative: Terms = (), topn: int = 10
     ) -> list[tuple[str, float]]:
-        with self._view.reading() as vectors:
-            return vectors.most_similar(positive, negative, topn)
+        positive, negative = listed(positive), listed(negative)
+        return self._query(lambda vectors: vectors.most_similar(positive, negative, topn))
 
     def similarity(self, a: Word, b: Word) -> float:
-        with self._view.reading() as vectors:
-            return vectors.similarity(a, b)
+        return self._query(lambda vectors: vectors.similarity(a, b))
 
     def embed(self, texts: Iterable[str | Iterable[Word]]) -> Embeddings:
-        if not isinstance(texts, str):  # a generator may wait or query, so it runs before the lock
+        if not isinstance(texts, str):  # a query may be run again, which a generator cannot be
             texts = [text if isinstance(text, str) else list(text) for text in texts]
-        with self._view.reading() as vectors:
-            return vectors.embed(texts)
+        return self._query(lambda vectors: vectors.embed(texts))
 
     def to_gensim(self) -> Any:
-        with self._view.reading() as vectors:
-            return vectors.to_gensim()
+        return self._engine.view.copy().to_gensim()
 
     def __getitem__(self, word: Word | Iterable[Word]) -> np.ndarray:
-        with self._view.reading() as vectors:
-            return vectors[word]
+        wanted = word if isinstance(word, Word) else list(word)
+        return self._query(lambda vectors: vectors[wanted])
 
     def __contains__(self, word: object) -> bool:
-        with self._view.reading() as vectors:
-            return word in vectors
+        return self._query(lambda vectors: word in vectors)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.wv)
 
     def __len__(self) -> int:
-        with self._view.reading() as vectors:
-            return len(vectors)
+        return self._query(len)

@@ -1,6 +1,8 @@
 """How a model is doing: what the progress line, the metrics and the health check report."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,16 @@ class Status:
     lag: int | None = None  # records waiting in Kafka
     fraction_done: float | None = None  # of an input whose size is known
     checkpoint_version: int | None = None
-    checkpoint_age: float | None = None  # seconds
+    checkpoint_age: float | None = None  # seconds since a checkpoint or a journal entry
     drift: float | None = None  # 1 - frequent words' median cosine between the last two checkpoints
     problem: str | None = None  # why training is unhealthy
+
+
+def drift_of(manifest: Mapping[str, Any]) -> float | None:
+    drift = manifest.get("drift")
+    return 1 - drift["median_cosine"] if drift else None
+
+
+def movers_of(manifest: Mapping[str, Any]) -> list[tuple[str, float]]:
+    """The words that moved most between the last two checkpoints, with their cosines."""
+    return [(word, cosine) for word, cosine in (manifest.get("drift") or {}).get("movers", ())]

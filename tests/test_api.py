@@ -1,7 +1,6 @@
 import doctest
 import pickle
 import sqlite3
-import threading
 import time
 
 import numpy as np
@@ -81,27 +80,12 @@ def test_queries_see_what_was_just_learned_and_a_copy_does_not():
     assert np.array_equal(model.to_gensim()["skya"], model.wv["skya"])
 
 
-@pytest.mark.parametrize("in_place", [0, 1e9])
-def test_another_thread_queries_and_saves_during_eviction(tmp_path, monkeypatch, in_place):
-    monkeypatch.setattr("streamw2v.engine.snapshot.WRITTEN_IN_PLACE", in_place)
-    model = new_model(max_vocab=200, batch_words=1000, threads=2).train(topic_lines(1000))
-    lines = [f"{line} n{i // 40}" for i, line in enumerate(topic_lines(30_000))]
-    training = threading.Thread(target=model.train, args=[lines])
-    training.start()
-    while training.is_alive():
-        assert model.most_similar("cata", topn=1)[0][0][0] in "cn"
-        model.save(tmp_path)
-        saved = ModelDirectory(tmp_path).open()
-        assert saved.arrays["token_counts"].sum() == saved.manifest["progress"]["tokens_read"]
-    assert len(counts(model)) == 200
-    assert model.progress.tokens_read == 340_000
-
-
-def test_saving_over_another_model_sets_it_aside(tmp_path):
+def test_saving_over_another_model_sets_it_aside_and_says_so(tmp_path, caplog):
     first = new_model().train(topic_lines(100))
     assert [first.save(tmp_path), first.save(tmp_path)] == [1, 2]
     assert new_model().train(topic_lines(100, ("sky", "gem"))).save(tmp_path) == 3
     assert "skya" in Vectors.load(tmp_path)
+    assert [(r.levelname, "set aside" in r.message) for r in caplog.records] == [("WARNING", True)]
     assert "cata" in Vectors.load(next((tmp_path / "set-aside").iterdir()))
 
 
@@ -161,15 +145,3 @@ def test_an_item_id_can_be_forgotten():
     assert list(model) == ["3"]
     with pytest.raises(UsageError, match="forget"):
         model.forget(["3"])
-
-
-def test_the_texts_given_to_embed_do_not_hold_up_other_threads():
-    model = new_model(replay=0).train(topic_lines(100))
-
-    def words():
-        other = threading.Thread(target=model.forget, args=["cata"], daemon=True)
-        other.start()
-        other.join(20)
-        yield from ["cata", "catb"]
-
-    assert model.embed([words()]).unknown == [["cata"]]

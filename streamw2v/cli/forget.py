@@ -2,11 +2,20 @@
 
 import argparse
 import logging
+import re
+import shlex
+from collections.abc import Sequence
 
-from streamw2v.engine.forgetting import forget_in, spellings
+from streamw2v.engine.engine import spellings
+from streamw2v.engine.forgetting import forget_in
+from streamw2v.errors import Streamw2vError
 from streamw2v.query.vectors import Vectors
+from streamw2v.settings import MAX_TOKEN_BYTES
+from streamw2v.store import layout
 from streamw2v.store.reader import ModelDirectory
 from streamw2v.text.tokenizer import Tokenizer
+
+MOST_NAMED = 200  # words in one suggested command
 
 log = logging.getLogger(__name__)
 
@@ -16,17 +25,64 @@ def forget_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def forget(args: argparse.Namespace) -> None:
-    if ModelDirectory(args.model).versions():
-        saved = Vectors.load(args.model)
-        tokenizer = Tokenizer(saved.settings)
-        for word in args.words:
-            if (parts := len(tokenizer.split(word))) > 1:
-                log.warning(
-                    "%r is read as %d words, which stay: only the phrase goes. "
-                    "To forget them too, give each separately.",
-                    word, parts,
-                )  # fmt: skip
-            elif not any(form in saved.index for form in spellings([word], saved.settings)):
-                log.warning("%r is not in the saved vocabulary; it is barred all the same.", word)
+    directory = ModelDirectory(args.model)
+    if directory.versions():
+        _explain(args.words, Vectors.load(args.model))
     forget_in(args.model, args.words)
+    after = Vectors.load(args.model)
+    forms = spellings(args.words, after.settings)
+    if staying := [form for form in forms if form in after.index]:
+        raise Streamw2vError(f"{staying[0]!r} is still in {args.model}; run the command again.")
     log.info("The words are gone from %s, and will not be learned again.", args.model)
+    suggest_forgetting(_holding(forms, after.words), args.model, "These words hold one, and stay")
+    for aside in sorted((directory.path / layout.SET_ASIDE).glob("*")):
+        command = forget_command(args.words, str(aside))
+        log.warning("%s is another model, and is unchanged. Delete it, or run: %s", aside, command)
+
+
+def suggest_forgetting(words: Sequence[str], model: str, finding: str) -> None:
+    if words:
+        more = f" ({len(words) - MOST_NAMED:,} more are not listed)" * (len(words) > MOST_NAMED)
+        command = forget_command(words[:MOST_NAMED], model)
+        log.warning("%s%s. To remove them too, run: %s", finding, more, command)
+
+
+def forget_command(words: Sequence[str], model: str) -> str:
+    """Safe to paste into a shell, whatever the words hold."""
+    options = ["--model", model, *["--"] * any(word.startswith("-") for word in words)]
+    return " ".join(map(_quoted, ["streamw2v", "forget", *options, *words]))
+
+
+def _quoted(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in word.encode(errors="surrogateescape")) + "'"
+
+
+def _explain(words: Sequence[str], saved: Vectors) -> None:
+    tokenizer = Tokenizer(saved.settings)
+    for word in words:
+        forms = spellings([word], saved.settings)
+        if (parts := len(tokenizer.split(word))) > 1:
+            log.warning(
+                "%r is read as %d words, which stay: only the phrase goes. "
+                "To forget them too, give each separately.",
+                word[:60], parts,
+            )  # fmt: skip
+        elif all(len(form.encode(errors="replace")) > MAX_TOKEN_BYTES for form in forms):
+            log.warning("%r is not a word that the model could have learned.", word[:60])
+        elif not any(form in saved.index for form in forms):
+            log.warning("%r is not in the saved vocabulary; it is barred all the same.", word[:60])
+
+
+def _holding(forms: Sequence[str], words: Sequence[str]) -> list[str]:
+    """The words that have one of `forms` as a part, in any case.
+
+    A form of letters alone must not stand between more letters, or `ann` would name `planning`.
+    """
+    parts = (
+        rf"(?<![a-z]){re.escape(form)}(?![a-z])" if form.isalpha() else re.escape(form)
+        for form in forms
+    )
+    pattern = re.compile("|".join(parts), re.IGNORECASE)
+    return list(filter(pattern.search, words)) if forms else []

@@ -2,6 +2,7 @@
 
 import argparse
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -21,10 +22,9 @@ def serve(args: argparse.Namespace) -> None:
         from streamw2v.serve.saved import SavedModel
         from streamw2v.store.reader import ModelDirectory
 
+        sys.setswitchinterval(0.0005)  # so that a slow query keeps no health check waiting
         model = SavedModel(ModelDirectory(args.model))
-        with serve_in_background(
-            args.listen, args, model.reading, model.status, model.movers, search_threads=None
-        ):
+        with serve_in_background(args.listen, args, model, search_threads=None):
             model.follow_forever()
 
 

@@ -4,10 +4,11 @@ import argparse
 import logging
 import os
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib import import_module
 from typing import NoReturn
 
+from streamw2v.cli.stderr import background_stderr
 from streamw2v.errors import Streamw2vError, UsageError
 
 # Each module has `NAME_arguments(parser)` and `NAME(args)`, and is imported only when it is used.
@@ -87,4 +88,6 @@ def run() -> NoReturn:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     log.addHandler(_CurrentStderr())
     log.setLevel(logging.INFO)
-    sys.exit(main(sys.argv[1:]))
+    with background_stderr() if sys.argv[1:2] in (["train"], ["serve"]) else nullcontext():
+        status = main(sys.argv[1:])
+    sys.exit(status)

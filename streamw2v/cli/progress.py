@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 
 from streamw2v.status import Status
@@ -32,8 +32,7 @@ def describe(status: Status) -> str:
 
 def json_line(status: Status) -> None:
     line = json.dumps({"time": round(time.time(), 3), **asdict(status)})
-    with suppress(OSError):  # a reader that has gone must not cost a checkpoint
-        sys.stderr.write(line + "\n")
+    sys.stderr.write(line + "\n")
 
 
 @contextmanager
@@ -91,17 +90,15 @@ def _live_line() -> Iterator[Report]:
             bar = Table.grid(padding=(0, 1))
             bar.add_row(ProgressBar(1, done, width=40), f"{done:.0%}")
             lines.renderables.append(bar)
-        with suppress(OSError):  # a closed terminal must not cost a checkpoint
-            # Room for the echo of Ctrl-C, which would otherwise wrap and leave a stale line.
-            live.update(Constrain(lines, live.console.width - len("^C ")), refresh=True)
+        # Room for the echo of Ctrl-C, which would otherwise wrap and leave a stale line.
+        live.update(Constrain(lines, live.console.width - len("^C ")), refresh=True)
 
     live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
     live.start()
     try:
         yield _every(0.25, report)
     finally:
-        with suppress(OSError):
-            live.stop()
+        live.stop()
 
 
 def _short(number: float) -> str:

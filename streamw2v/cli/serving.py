@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamw2v.errors import UsageError
 from streamw2v.serve.access import TOKEN_VARIABLE, Access
-from streamw2v.status import Status
 
 if TYPE_CHECKING:
-    from streamw2v.query.vectors import Vectors
+    from streamw2v.serve.served import Served
 
 
 def add_access_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,16 +30,14 @@ def add_access_arguments(parser: argparse.ArgumentParser) -> None:
 def serve_in_background(
     listen: str,
     args: argparse.Namespace,
-    reading: Callable[[], AbstractContextManager[Vectors]],
-    status: Callable[[], Status],
-    movers: Callable[[], list[tuple[str, float]]],
+    model: Served,
     search_threads: int | None = 1,
 ) -> AbstractContextManager[str]:
     """Serves while the block runs, and gives the URL. A bad address fails on entry."""
     access = Access(_token(args), public=args.no_auth)
     from streamw2v.serve.server import serving
 
-    return serving(listen, reading, status, movers, access, search_threads)
+    return serving(listen, model, access, search_threads)
 
 
 def _token(args: argparse.Namespace) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from streamw2v.compat.toolkit import Corpus
-from streamw2v.engine.loop import usable_cores
+from streamw2v.engine.engine import usable_cores
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.settings import Settings
 from streamw2v.store.output import replacing
@@ -52,7 +52,7 @@ def word2vec(args: argparse.Namespace) -> None:
         raise UsageError("-iter and -threads must be 1 or more, and -classes 0 or more.")
     settings = _settings(args)
     _prepare(args, args.output, args.save_vocab)
-    corpus = Corpus(args.train, args.encoding, args.read_vocab)
+    corpus = Corpus(args.train, args.encoding, args.min_count, args.read_vocab)
     ids, words, counts = corpus.vocabulary(settings.min_count)
     log.info("Vocab size: %d\nWords in train file: %d", len(words), sum(counts))
     if args.save_vocab:
@@ -72,7 +72,7 @@ def word2phrase(args: argparse.Namespace) -> None:
     if not args.output:
         raise UsageError("There is nothing to write; give -output.")
     _prepare(args, args.output)
-    corpus = Corpus(args.train, args.encoding)
+    corpus = Corpus(args.train, args.encoding, args.min_count)
     log.info("Words in train file: %d", corpus.tokens)
     with replacing(args.output) as output:
         output.writelines(corpus.with_phrases(args.min_count, args.threshold))

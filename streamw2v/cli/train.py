@@ -16,10 +16,11 @@ from streamw2v.cli.progress import json_line, reporting
 from streamw2v.cli.serving import add_access_arguments, serve_in_background
 from streamw2v.cli.source import add_source_arguments, open_source
 from streamw2v.engine.advice import advice
-from streamw2v.engine.keeper import Keeper
-from streamw2v.engine.loop import usable_cores
+from streamw2v.engine.engine import Engine
 from streamw2v.engine.run import Run
+from streamw2v.engine.saver import Saver
 from streamw2v.errors import UsageError
+from streamw2v.model.model import Model
 from streamw2v.settings import Settings, flag
 from streamw2v.sources.base import Source
 from streamw2v.sources.files import FileSource
@@ -44,7 +45,7 @@ def train_arguments(parser: argparse.ArgumentParser) -> None:
     add("--threads", type=count, metavar="N", help="to train with (default: all usable cores)")
     add(
         "--checkpoint-every", type=duration, metavar="TIME",
-        help="such as 30s, 5m or 1h (default: 60s, or longer for a large model)",
+        help="such as 30s, 5m or 1h (default: 60s, or longer for a large model or a trickle)",
     )  # fmt: skip
     add("--metrics-json", action="store_true", help="report progress as JSON lines on stderr")
     add("--serve", metavar="HOST:PORT", help="answer HTTP queries while training")
@@ -56,19 +57,15 @@ def train(args: argparse.Namespace) -> None:
     options = {s.name: v for s in fields(Settings) if (v := getattr(args, s.name)) is not None}
     sources = [open_source(args), *_later_epochs(args)]
     _stop_on_signals(sources)
-    sys.setswitchinterval(0.0005)  # training threads need the GIL often, and only for a moment
     with ModelWriter(args.model, args.fresh) as writer, ExitStack() as stack:
-        keeper = _open_model(writer, options, args.init_from)
-        model, tokens_before = keeper.model, keeper.model.progress.tokens_read
+        saver = _open_model(writer, options, args)
+        model, tokens_before = saver.engine.model, saver.engine.model.progress.tokens_read
         reader = TokenReader(
             model.settings, args.format, args.field, args.encoding, model.positions
         )
-        threads = args.threads or usable_cores()
-        run = Run(keeper, sources, reader, threads, args.total_words, args.checkpoint_every)
+        run = Run(saver.engine, sources, reader, args.total_words, saver, args.checkpoint_every)
         if args.serve:
-            stack.enter_context(
-                serve_in_background(args.serve, args, run.reading, run.status, run.movers)
-            )
+            stack.enter_context(serve_in_background(args.serve, args, run))
         typing = not args.files and not args.kafka and sys.stdin and sys.stdin.isatty()
         with reporting(args.metrics_json, live=sys.stderr.isatty() and not typing) as report:
             run.execute(report)
@@ -77,9 +74,9 @@ def train(args: argparse.Namespace) -> None:
     log.info(
         "Trained on %s new tokens. %s has %s words, in checkpoint %d.",
         f"{model.progress.tokens_read - tokens_before:,}", args.model,
-        f"{len(model.rows):,}", keeper.version,
+        f"{len(model.rows):,}", saver.version,
     )  # fmt: skip
-    if note := advice(model):
+    if note := advice(saver.engine):
         log.warning("%s", note)
 
 
@@ -143,20 +140,24 @@ def _later_epochs(args: argparse.Namespace) -> list[Source]:
     ]
 
 
-def _open_model(writer: ModelWriter, options: dict[str, Any], vectors: str | None) -> Keeper:
-    keeper = Keeper.open(writer, options)
-    if keeper.version is not None:
-        log.info(
-            "Resuming %s from checkpoint %d: %s words, %s tokens read.",
-            writer.directory.path, keeper.version,
-            f"{len(keeper.model.rows):,}", f"{keeper.model.progress.tokens_read:,}",
-        )  # fmt: skip
-        if vectors and not keeper.model.progress.pretrained:
-            raise UsageError("--init-from starts a new model; add --fresh, or use another --model.")
-        if vectors:
-            log.info("%s is not read, since the model has already started.", vectors)
-    elif vectors:
-        from streamw2v.store.pretrained import pretrained_model
+def _open_model(writer: ModelWriter, options: dict[str, Any], args: argparse.Namespace) -> Saver:
+    if not writer.has_model:
+        if args.init_from:
+            from streamw2v.store.pretrained import pretrained_model
 
-        keeper.model = pretrained_model(vectors, options)
-    return keeper
+            model = pretrained_model(args.init_from, options)
+        else:
+            model = Model(Settings.of(options))
+        return Saver(Engine(model, args.threads), writer, None, journaling=True)
+    saver = Saver.resume(writer, options, args.threads)
+    model = saver.engine.model
+    log.info(
+        "Resuming %s from checkpoint %d%s: %s words, %s tokens read.",
+        writer.directory.path, saver.version, " and its journal" * bool(saver.journal_bytes),
+        f"{len(model.rows):,}", f"{model.progress.tokens_read:,}",
+    )  # fmt: skip
+    if args.init_from and not model.progress.pretrained:
+        raise UsageError("--init-from starts a new model; add --fresh, or use another --model.")
+    if args.init_from:
+        log.info("%s is not read, since the model has already started.", args.init_from)
+    return saver

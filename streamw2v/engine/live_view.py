@@ -1,86 +1,183 @@
-"""The vectors of a model that is being trained, for queries from other threads."""
+"""Queries on the vectors of a model that is being trained. They take no lock that training needs.
 
+A query reads the matrix as it changes, through a list of words from a moment ago. If a row that it
+named has since gone to another word, it is run again.
+"""
+
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from streamw2v.arrays import Array
+from streamw2v.engine.locks import Locks
+from streamw2v.model.entries import Entries
+from streamw2v.model.lexicon import words_of
 from streamw2v.model.model import Model
 from streamw2v.query.vectors import Vectors
 
-PATIENCE = 0.02  # seconds
-STALE_AFTER = 0.05  # seconds; only new words and counts lag, since the matrix is not a copy
+Answer = TypeVar("Answer")
+
+ATTEMPTS = 3  # after which a query gets a copy
+STALE_AFTER = (0.05, 0.25)  # seconds; only new words and counts lag, since the matrix is live
+INDEXED_AT_ONCE = 10_000  # words, so that training never waits long for the GIL
+
+
+class _Named(threading.local):
+    """The rows that this thread's query has named."""
+
+    def __init__(self) -> None:
+        self.rows: set[int] = set()
+
+
+class _Words(Sequence[str]):
+    """The first `size` of `words`, which others may append to."""
+
+    def __init__(self, words: list[str], size: int, named: _Named) -> None:
+        self.words, self._size, self._named = words, size, named
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, row: Any) -> Any:
+        self._named.rows.add(row)
+        return self.words[row]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words[: self._size])
+
+
+class _Index(Mapping[str, int]):
+    """All views share `rows`, which may be newer than `words`, so each answer is checked."""
+
+    def __init__(self, rows: dict[str, int], words: _Words) -> None:
+        self._rows, self._words = rows, words
+
+    def __getitem__(self, word: str) -> int:
+        row = self._rows[word]
+        if row >= len(self._words) or self._words[row] != word:
+            raise KeyError(word)
+        return row
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._words)
+
+    def __len__(self) -> int:
+        return len(self._words)
+
+
+class _View(NamedTuple):
+    vectors: Vectors
+    generation: int
+    changes: int
 
 
 class LiveView:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, locks: Locks) -> None:
+        self._model, self._locks = model, locks
+        self._named = _Named()
         self._words: list[str] = []
-        self._index: dict[str, int] = {}
-        self._keys = np.empty(0, np.uint64)  # of `_words`
-        self._vectors: Vectors | None = None
-        self._changes = self._reassignments = -1
+        self._rows: dict[str, int] = {}
+        self._view: _View | None = None
         self._good_until = 0.0
+        self.version: int | None = None  # of the last checkpoint, which answers report
 
-    @contextmanager
-    def reading(self, version: int | None = None) -> Iterator[Vectors]:
-        """No row changes hands until the block ends. Training goes on."""
-        gate = self._model.gate
+    def query(self, question: Callable[[Vectors], Answer]) -> Answer:
+        """`question` may be called more than once, and must not keep the vectors."""
+        for _ in range(ATTEMPTS):
+            view = self._current()
+            view.vectors.version, named = self.version, set[int]()
+            self._named.rows = named
+            try:
+                answer = question(view.vectors)
+            except Exception:
+                if self._still_holds(view, named):
+                    raise
+            else:
+                if self._still_holds(view, named):
+                    return answer
+            self.expire()
+        return question(self.copy())
+
+    def copy(self) -> Vectors:
+        """The vectors as they are now. A word that is evicted meanwhile is left without one."""
         while True:
-            # A checkpoint holds the turn for a while, and then a slightly stale view will do.
-            if not self._is_current() and gate.turn.acquire(
-                timeout=PATIENCE if self._good_until else -1
-            ):
-                try:
-                    with gate.owners:
-                        self._vectors = self._refresh()
-                finally:
-                    gate.turn.release()
-            with gate.owners:
-                if self._vectors is not None and self._reassignments == self._model.reassignments:
-                    self._vectors.version = version
-                    yield self._vectors
-                    return
+            self.expire()
+            forgotten, view = len(self._model.lexicon.forgotten), self._current()
+            live = view.vectors
+            matrix, norms, admitted_at = (
+                a.copy() for a in (live.matrix, live.norms, live.admitted_at)
+            )
+            norms[self._model.rows.changed_in[: len(norms)] > view.generation] = 0
+            if forgotten == len(self._model.lexicon.forgotten):  # which moves other words' rows
+                break
+        vectors = Vectors(
+            list(live.words), matrix, norms, live.counts, admitted_at, live.settings, self.version
+        )
+        vectors.tokens_read, vectors.scores = live.tokens_read, live.scores
+        return vectors
 
     def expire(self) -> None:
         """The next query sees everything trained so far."""
         self._good_until = 0.0
 
-    def _is_current(self) -> bool:
-        model = self._model
-        recent = self._changes == model.changes or time.monotonic() < self._good_until
-        return recent and self._reassignments == model.reassignments
+    def _still_holds(self, view: _View, named: set[int]) -> bool:
+        rows = self._model.rows
+        return rows.generation == view.generation or bool(
+            rows.changed_in[list(named)].max(initial=0) <= view.generation
+        )
 
-    def _refresh(self) -> Vectors:
-        began = time.monotonic()
-        model, ids = self._model, self._model.rows.ids
-        if self._reassignments != model.reassignments:
-            self._follow_reassignments()
-        new_ids = ids[len(self._words) :]
-        new_words = model.lexicon.words(new_ids)
-        self._index.update(zip(new_words, range(len(self._words), len(ids)), strict=True))
-        self._words += new_words
-        self._keys = np.concatenate([self._keys, model.lexicon.entries.keys[new_ids]])
-        averages = model.weights.averages
+    def _current(self) -> _View:
+        if not (view := self._fresh_view()):
+            with self._locks.view:
+                view = self._view = self._fresh_view() or self._refreshed()
+        return view
+
+    def _fresh_view(self) -> _View | None:
+        view, now = self._view, (self._model.rows.generation, self._model.changes)
+        return view if view and (view[1:] == now or time.monotonic() < self._good_until) else None
+
+    def _refreshed(self) -> _View:
+        began, model = time.monotonic(), self._model
+        changes = model.changes
+        generation, ids, entries, changed = self._owners()
+        if len(changed) or len(ids) < len(self._words):
+            self._replace_words(changed, words_of(entries, ids[changed]), len(ids))
+        for start in range(len(self._words), len(ids), INDEXED_AT_ONCE):
+            new = words_of(entries, ids[start : start + INDEXED_AT_ONCE])
+            self._rows.update(zip(new, range(start, start + len(new)), strict=True))
+            self._words += new
+        words, averages = _Words(self._words, len(ids), self._named), model.weights.averages
         vectors = Vectors(
-            self._words, averages.vectors[: len(ids), : model.settings.dim], averages.norms,
-            model.lexicon.entries.counts[ids], model.rows.admitted_at, model.settings,
-            index=self._index,
+            words, averages.vectors[: len(ids), : model.settings.dim], averages.norms,
+            entries.counts[ids], model.rows.admitted_at, model.settings,
+            index=_Index(self._rows, words),
         )  # fmt: skip
         vectors.tokens_read = model.progress.tokens_read
-        self._changes, self._reassignments = model.changes, model.reassignments
+        vectors.scores = entries.scores[ids] if model.settings.phrases else None
         now = time.monotonic()
-        self._good_until = now + min(max(STALE_AFTER, 20 * (now - began)), 0.25)
-        return vectors
+        self._good_until = now + min(max(STALE_AFTER[0], 20 * (now - began)), STALE_AFTER[1])
+        return _View(vectors, generation, changes)
 
-    def _follow_reassignments(self) -> None:
-        lexicon, ids = self._model.lexicon, self._model.rows.ids[: len(self._words)]
-        keys = lexicon.entries.keys[ids]
-        changed = np.flatnonzero(keys != self._keys[: len(ids)])
-        for row in (*changed.tolist(), *range(len(ids), len(self._words))):
-            del self._index[self._words[row]]
-        del self._words[len(ids) :]
-        for row, word in zip(changed.tolist(), lexicon.words(ids[changed]), strict=True):
-            self._words[row], self._index[word] = word, row
-        self._keys = keys
+    def _owners(self) -> tuple[int, Array, Entries, Array]:
+        """A generation, with each row's id, their entries, and the known rows that changed."""
+        rows, known = self._model.rows, self._view.generation if self._view else 0
+        while True:
+            generation, ids = rows.generation, rows.ids.copy()
+            entries = self._model.lexicon.entries  # after the ids, so that it has them all
+            changed = np.flatnonzero(rows.changed_in[: min(len(ids), len(self._words))] > known)
+            if generation % 2 == 0 and generation == rows.generation:
+                return generation, ids, entries, changed
+            self._locks.check()
+            time.sleep(0.001)
+
+    def _replace_words(self, rows: Array, words: list[str], size: int) -> None:
+        """In a new list, since older views still use the old one."""
+        old, self._words = self._words, self._words[:size]
+        for row, word in zip(rows.tolist(), words, strict=True):
+            self._words[row], self._rows[word] = word, row
+        for row in (*rows.tolist(), *range(size, len(old))):
+            if self._rows[old[row]] == row and self._words[row : row + 1] != [old[row]]:
+                del self._rows[old[row]]

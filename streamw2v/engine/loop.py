@@ -1,34 +1,28 @@
 """The training loop. Every thread runs all of it, so a block stays in one core's cache."""
 
-import math
-import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from streamw2v.model.model import Job, Model
+from streamw2v.engine.engine import Engine
+from streamw2v.engine.locks import Ticket
+from streamw2v.model.counter import Text
+from streamw2v.model.model import Plan
+from streamw2v.model.repeats import Repeats
 from streamw2v.model.worker import Worker
-from streamw2v.sources.base import Block, Source
-from streamw2v.text.reader import TokenText
-from streamw2v.text.splitter import Tokens, split
+from streamw2v.sources.base import Block, Positions, Source
+from streamw2v.text.reader import TokenReader
+from streamw2v.text.splitter import split
 
 BYTES_PER_TOKEN = 6
 IDLE_REPLAY = 500_000  # tokens in one spare moment, after which the source is asked again
+BATCHES_BETWEEN_EVICTIONS = 8  # for each thread, at least, since all must wait for one
 NO_IDS = np.empty(0, np.int32)
-
-
-def usable_cores() -> int:
-    """Those that the process may run on, within a container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with suppress(OSError, ValueError):  # no cgroup, or a quota of "max"
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores or 1, math.ceil(quota / period))
-    return cores or 1
 
 
 @dataclass
@@ -47,25 +41,32 @@ class Rate:
         return self.first + (min(self.last, self.first) - self.first) * min(middle / self.total, 1)
 
 
+class _Prepared(NamedTuple):
+    text: Text
+    records: int
+    skipped: int
+    positions: Positions
+
+
 class Pass:
-    """One pass of some threads over a source. Text that is not `fresh` is trained, not counted."""
+    """One pass of the engine's threads over a source. Text that is not new is only trained."""
 
     def __init__(
-        self, model: Model, source: Source, read: Callable[[Block], TokenText], rate: Rate,
-        fresh: bool = True,
+        self, engine: Engine, source: Source, reader: TokenReader, rate: Rate, is_new: bool,
+        repeats: Repeats | None,
     ) -> None:  # fmt: skip
-        self._model, self._source, self._read, self._rate = model, source, read, rate
-        self._fresh = fresh
-        self._block_size = model.settings.batch_words * BYTES_PER_TOKEN
-        self._blocks = source.blocks(self._block_size)
-        self._reading = threading.Lock()
-        self._order = threading.Condition()
-        self._taken = self._counted = 0  # blocks
+        self._engine, self._model, self._locks = engine, engine.model, engine.locks
+        self._source, self._reader, self._rate = source, reader, rate
+        self._is_new, self._repeats = is_new, repeats
+        self._batch = self._model.settings.batch_words
+        self._blocks = source.blocks(self._batch * BYTES_PER_TOKEN)
         self._ended = self._abandoned = False
         self._error: BaseException | None = None
         self.stepped_at = time.monotonic()  # an idle source steps too
+        self.busy_at = self.stepped_at  # when there was last more to do than a trickle
 
-    def run(self, workers: list[Worker]) -> None:
+    def run(self) -> None:
+        workers = self._engine.workers
         threads = [threading.Thread(target=self._work, args=[w], daemon=True) for w in workers]
         for thread in threads:
             thread.start()
@@ -75,34 +76,34 @@ class Pass:
         if self._error:
             raise self._error
 
+    def _step(self, worker: Worker) -> bool:
+        """Trains the next block, or replays if none is waiting. Says whether there may be more."""
+        block, ticket = self._read()  # one thread at a time
+        try:
+            prepared = self._prepare(block) if block else None
+        except BaseException:
+            with self._in_order(ticket):
+                raise
+        with self._in_order(ticket):  # one thread at a time, in the source's order
+            plans = self._count_and_plan(prepared)
+            self._locks.begin_training()
+        try:
+            for plan in plans:
+                worker.train(plan)
+        finally:
+            self._locks.end_training()
+        return bool(plans) or not self._ended
+
     def _work(self, worker: Worker) -> None:
         try:
             while self._step(worker):
                 self.stepped_at = time.monotonic()
         except BaseException as error:
             self._error = self._error or error
+            self._source.stop()
 
-    def _step(self, worker: Worker) -> bool:
-        """Trains the next block, and says whether there may be more to do."""
-        block, ticket = self._next_block()
-        if block is None:
-            return self._use_spare_time(worker) or not self._ended
-        try:
-            text = self._read(block)
-            tokens = self._model.lexicon.peek(split(text.data))
-        except BaseException:
-            with self._in_order(ticket):
-                raise
-        with self._in_order(ticket) as wanted:
-            if not wanted:
-                return False
-            job = self._count(block, text, tokens)
-            self._model.gate.begin_training()
-        self._train(worker, [job])
-        return True
-
-    def _next_block(self) -> tuple[Block | None, int]:
-        with self._reading:
+    def _read(self) -> tuple[Block | None, Ticket]:
+        with self._locks.source:
             try:
                 block = None if self._ended else next(self._blocks)
             except StopIteration:
@@ -110,66 +111,68 @@ class Pass:
             except BaseException:
                 self._ended = True
                 raise
-            self._taken += block is not None
-            return block, self._taken - 1
+            return block, self._locks.take_ticket()
+
+    def _prepare(self, block: Block) -> _Prepared:
+        """Decodes, tokenizes, looks up and finds repeats, while other threads do the same."""
+        block = block.decoded()
+        read = self._reader.read(block)
+        tokens = split(read.data)
+        text = self._model.counter.prepare(tokens, self._repeats)
+        records, skipped = max(0, read.records - tokens.dropped), read.skipped + tokens.dropped
+        return _Prepared(text, records, skipped, {**block.positions, **read.positions})
 
     @contextmanager
-    def _in_order(self, ticket: int) -> Iterator[bool]:
-        """Blocks are counted in the source's order, and none after one that failed."""
-        with self._order:
-            self._order.wait_for(lambda: self._counted == ticket)
+    def _in_order(self, ticket: Ticket) -> Iterator[None]:
+        """No block is counted after one that failed, or its position would pass that one."""
+        with self._locks.in_order(ticket):
+            try:
+                yield
+            except BaseException as error:
+                self._error = self._error or error
+                self._abandoned = self._ended = True
+                raise
+
+    def _count_and_plan(self, prepared: _Prepared | None) -> list[Plan]:
+        if self._abandoned:
+            return []
         try:
-            with self._model.gate.turn:
-                yield not self._abandoned
-        except BaseException as error:
-            self._error = self._error or error
-            self._abandoned = self._ended = True
-            self._source.stop()
-            raise
-        finally:
-            with self._order:
-                self._counted += 1
-                self._order.notify_all()
-
-    def _count(self, block: Block, text: TokenText, tokens: Tokens) -> Job:
-        model, rate = self._model, self._rate.advance(tokens.total)
-        if not self._fresh:
-            return model.job(model.counter.look_up(tokens), False, 0, rate)
-        ids = model.count(tokens)
-        model.progress.records_read += max(0, text.records - tokens.dropped)
-        model.progress.records_skipped += text.skipped + tokens.dropped
-        model.move_positions({**block.positions, **text.positions})
-        if len(text.data) < self._block_size // 16:  # a trickle: new words must not wait for more
-            model.evict_for_waiting()
-        return model.job(ids, True, model.settings.replay * tokens.total, rate)
-
-    def _use_spare_time(self, worker: Worker) -> bool:
-        """With no input waiting, replays a young model. Says whether it did."""
-        model, size = self._model, max(self._model.settings.batch_words, 10_000)
-        with self._order:
-            taken = self._taken
-            self._order.wait_for(lambda: self._counted >= taken)
-        with model.gate.turn:
-            model.evict_for_waiting()
-            wanted = min(model.replay_wanted(), IDLE_REPLAY)
-            if not wanted or self._error or self._source.stopping or self._rate.total:
-                return False
-            size = min(
-                size, wanted, model.progress.tokens_read
-            )  # so that rates and averages keep up
-            jobs = [
-                model.job(NO_IDS, False, size, self._rate.first) for _ in range(0, wanted, size)
-            ]
-            model.gate.begin_training()
-        self._train(worker, jobs)
-        return True
-
-    def _train(self, worker: Worker, jobs: list[Job]) -> None:
-        try:
-            for job in jobs:
-                worker.train(job)
+            return [self._plan_block(prepared)] if prepared else self._plan_replay()
         except BaseException:
-            self._source.stop()
+            self._engine.is_sound = False
             raise
-        finally:
-            self._model.gate.end_training()
+
+    def _plan_block(self, prepared: _Prepared) -> Plan:
+        model, text = self._model, prepared.text
+        if self._is_new:
+            ids = model.count(text)
+            model.progress.records_read += prepared.records
+            model.progress.records_skipped += prepared.skipped
+            model.move_positions(prepared.positions)
+        else:
+            ids = model.counter.reread(text)
+        if text.tokens.total >= self._batch // 16:
+            self.busy_at = time.monotonic()
+        patience = BATCHES_BETWEEN_EVICTIONS * (len(self._engine.workers) - 1) * self._batch
+        # A new word need not wait for its row if that would make no thread wait.
+        is_free = model.has_waiting_words and not self._locks.training
+        if is_free or model.needs_upkeep(patience):
+            with self._locks.exclusively():
+                model.upkeep(ids)
+        replayed = model.settings.replay * text.kept if self._is_new else 0
+        return model.plan(ids, self._is_new, replayed, self._rate.advance(text.tokens.total))
+
+    def _plan_replay(self) -> list[Plan]:
+        """With no input waiting, a young model goes over its buffer again."""
+        model = self._model
+        if model.has_waiting_words or model.needs_upkeep():
+            with self._locks.exclusively():
+                model.upkeep()
+        wanted = min(model.replay_wanted(), IDLE_REPLAY)
+        if not wanted or self._error or self._source.stopping or self._rate.total:
+            return []
+        self.busy_at = time.monotonic() if wanted > 1 else self.busy_at
+        model.to_retrain = max(0, model.to_retrain - wanted)
+        # No larger than the stream, so that the words' own rates and averages keep up.
+        size = min(max(self._batch, 10_000), wanted, model.progress.tokens_read)
+        return [model.plan(NO_IDS, False, size, self._rate.first) for _ in range(0, wanted, size)]

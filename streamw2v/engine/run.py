@@ -1,87 +1,82 @@
-"""A run that may last for ever: training threads, with checkpoints and health beside them."""
+"""A run that may last for ever: training threads, with saving and health beside them."""
 
-import logging
+import sys
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 
-from streamw2v.engine.forgetting import pending_requests, serve_requests
-from streamw2v.engine.keeper import Keeper
-from streamw2v.engine.live_view import LiveView
+from streamw2v.engine.autosave import Autosave
+from streamw2v.engine.engine import Engine
+from streamw2v.engine.live_view import Answer
 from streamw2v.engine.loop import Pass, Rate
-from streamw2v.errors import Streamw2vError
-from streamw2v.model.worker import make_workers
+from streamw2v.engine.saver import Saver
+from streamw2v.model.repeats import Repeats
 from streamw2v.query.vectors import Vectors
 from streamw2v.sources.base import Source
-from streamw2v.status import Status
+from streamw2v.status import Status, drift_of, movers_of
 from streamw2v.text.reader import TokenReader
 
 TICK = 0.1  # seconds, like all below
-CHECKPOINT_EVERY = 60.0
-SAVING_SHARE = 0.02  # of the time, at most, unless the user names an interval
-QUIET = 0.5  # without a change, after which a young run saves early
-RETRY_AFTER = 5.0
 STUCK_AFTER = 60.0
 SPEED_SPAN = 5.0
-
-log = logging.getLogger(__name__)
+GIL_SLICE = 0.0005  # training threads need the GIL often, and only for a moment
 
 
 class Run:
-    """Trains on `sources` in turn. The first is new text, and any others are later epochs of it."""
+    """Trains on `sources` in turn. The first is new text, and any others are later epochs of it.
+
+    If `counted`, the model has the counts already, and every record is trained as it stands.
+    """
 
     def __init__(
-        self, keeper: Keeper, sources: Sequence[Source], reader: TokenReader, threads: int,
-        total_words: int | None = None, checkpoint_every: float | None = None,
+        self, engine: Engine, sources: Sequence[Source], reader: TokenReader,
+        total_words: int | None = None, saver: Saver | None = None,
+        checkpoint_every: float | None = None, counted: bool = False,
     ) -> None:  # fmt: skip
-        self._keeper, self._model, self._sources = keeper, keeper.model, sources
-        self._reader, self._threads = reader, threads
-        settings = self._model.settings
-        self._rate = Rate(
-            settings.alpha, settings.min_alpha, total_words and total_words * len(sources)
-        )
-        self._chosen_interval = checkpoint_every
-        self._interval = checkpoint_every or CHECKPOINT_EVERY
-        self._early_interval = QUIET
-        self._view = LiveView(self._model)
+        self._engine, self._model, self._sources = engine, engine.model, sources
+        self._reader, self._counted = reader, counted
+        settings, total = self._model.settings, total_words and total_words * len(sources)
+        self._rate = Rate(settings.alpha, settings.min_alpha, total or None)
+        self._saver = saver
+        self._autosave = saver and Autosave(saver, sources[0], checkpoint_every)
         self._pass: Pass | None = None
-        self._epoch = 0
-        self._began = self._tried_at = self._changed_at = self._advanced_at = time.monotonic()
-        self._changes = self._model.changes
-        self._speeds = deque([(self._began, 0)], int(SPEED_SPAN / TICK))
-        self._save_error: str | None = None
+        self.epoch = 0
+        self._advanced_at, self._changes = time.monotonic(), self._model.changes
+        self._speeds = deque([(self._advanced_at, 0)], int(SPEED_SPAN / TICK))
         self._died = False
 
-    def execute(self, report: Callable[[Status], None]) -> None:
+    def execute(self, report: Callable[[Status], None] | None = None) -> None:
         """Until the input ends or `stop` is called. Saves all that was trained, even on failure."""
         source = self._sources[0]
-        try:
-            self._model.move_positions(first := source.start(self._model.positions))
-            if any(position is not None for position in first.values()):
-                self._save()
-            self._supervise(report)
-            self._reader.finish()
-            self._save()
-        finally:
-            source.close()
+        with _short_gil_slices():
+            try:
+                first = source.start(self._model.positions)
+                with self._engine.locks.in_order():
+                    self._model.move_positions(first)
+                if self._autosave and any(position is not None for position in first.values()):
+                    self._autosave.checkpoint()
+                self._train_and_save(report)
+            finally:
+                self._engine.view.expire()
+                source.close()
 
     def stop(self) -> None:
         for source in self._sources:
             source.stop()
 
-    def reading(self) -> AbstractContextManager[Vectors]:
-        return self._view.reading(self._keeper.version)
+    def query(self, question: Callable[[Vectors], Answer]) -> Answer:
+        return self._engine.view.query(question)
 
     def movers(self) -> list[tuple[str, float]]:
-        return [(word, cosine) for word, cosine in (self._keeper.drift or {}).get("movers", ())]
+        return movers_of(self._saver.manifest if self._saver else {})
 
     def status(self) -> Status:
-        keeper, progress = self._keeper, self._model.progress
-        done, lag = self._sources[self._epoch].fraction_done(), self._sources[0].lag()
+        progress, saved = self._model.progress, self._saver.manifest if self._saver else {}
+        done, lag = self._sources[self.epoch].fraction_done(), self._sources[0].lag()
         if done is not None:
-            done = (self._epoch + done) / len(self._sources)
+            done = (self.epoch + done) / len(self._sources)
         elif self._rate.total:
             done = min(1.0, self._rate.done / self._rate.total)
         return Status(
@@ -94,94 +89,79 @@ class Run:
             learning_rate=progress.learning_rate,
             lag=lag,
             fraction_done=done,
-            checkpoint_version=keeper.version,
-            checkpoint_age=keeper.saved_at and time.time() - keeper.saved_at,
-            drift=1 - keeper.drift["median_cosine"] if keeper.drift else None,
+            checkpoint_version=self._saver.version if self._saver else None,
+            checkpoint_age=time.time() - saved["saved_at"] if saved else None,
+            drift=drift_of(saved),
             problem=self._problem(lag),
         )
 
     def _problem(self, lag: int | None) -> str | None:
         if self._died:
             return "Training has failed."
+        if self._autosave and (problem := self._autosave.problem()):
+            return problem
         now = time.monotonic()
         silent = self._pass is not None and now - self._pass.stepped_at > STUCK_AFTER
         if silent or (lag and now - self._advanced_at > STUCK_AFTER):
             return f"Input is waiting, and training has made no progress for {STUCK_AFTER:.0f} s."
-        return self._save_error
+        return None
 
-    def _supervise(self, report: Callable[[Status], None]) -> None:
-        with ThreadPoolExecutor(2) as pool:
+    def _train_and_save(self, report: Callable[[Status], None] | None) -> None:
+        try:
+            self._supervise(report)
+            self._reader.finish()
+        except BaseException:
+            self._died = True
+            if self._autosave and self._rate.done and self._engine.is_sound:
+                self._autosave.finish()
+            raise
+        if self._autosave:
+            self._autosave.finish()
+
+    def _supervise(self, report: Callable[[Status], None] | None) -> None:
+        with ThreadPoolExecutor(1 + Autosave.THREADS) as pool:
             training = pool.submit(self._train)
-            saving: Future[None] | None = None
             try:
                 while not wait([training], TICK).done:
                     self._observe()
-                    if saving and saving.done():
-                        saving.result()
-                        saving = None
-                    if not saving and self._save_is_due():
-                        saving = pool.submit(self._save_or_report)
-                    report(self.status())
+                    if self._autosave and self._pass:
+                        idle = time.monotonic() - self._pass.busy_at
+                        self._autosave.tick(pool, self._rate.done > 0, idle)
+                    if report:
+                        report(self.status())
             except BaseException:
                 self.stop()
                 raise
         self._observe()
-        if error := training.exception():
-            self._died = True
-            if isinstance(error, Streamw2vError | OSError) and self._rate.done:
-                self._save()  # the input failed, and the model is sound
-            raise error
+        training.result()
 
     def _train(self) -> None:
-        workers = make_workers(self._model, self._threads)
-        for self._epoch, source in enumerate(self._sources):  # noqa: B020
-            if self._epoch:
+        thins = self._model.settings.sample and not self._counted
+        for self.epoch, source in enumerate(self._sources):  # noqa: B020
+            if self.epoch:
                 source.start({})
-            self._pass = Pass(self._model, source, self._reader.read, self._rate, not self._epoch)
-            self._pass.run(workers)
+            # A later epoch is one long repeat, so it counts copies from nothing.
+            repeats = (Repeats() if self.epoch else self._model.repeats) if thins else None
+            is_new = not (self.epoch or self._counted)
+            self._pass = Pass(self._engine, source, self._reader, self._rate, is_new, repeats)
+            self._pass.run()
 
     def _observe(self) -> None:
         now, done = time.monotonic(), self._rate.done
-        if self._model.changes != self._changes:
-            self._changes, self._changed_at = self._model.changes, now
-        if self._changed_at == now or not self._sources[0].lag():
-            self._advanced_at = now
+        if self._model.changes != self._changes or not self._sources[0].lag():
+            self._changes, self._advanced_at = self._model.changes, now
         then, done_then = self._speeds[0]
         self._speeds.append((now, done))
         self._model.progress.tokens_per_second = (done - done_then) / (now - then)
 
-    def _save_is_due(self) -> bool:
-        now = time.monotonic()
-        waited = now - self._tried_at
-        if self._save_error:
-            return waited >= min(RETRY_AFTER, self._interval)
-        if pending_requests(self._keeper.writer.directory):
-            return True
-        if not (self._keeper.unsaved and self._rate.done):
-            return False
-        # Someone trying the command wants an answer now. Each early save doubles the next wait.
-        if now - self._changed_at >= QUIET and waited >= self._early_interval:
-            self._early_interval = min(2 * self._early_interval, 1e9)
-            return True
-        return waited >= self._interval
 
-    def _save_or_report(self) -> None:
-        began = time.monotonic()
-        try:
-            self._save()
-            self._save_error = None
-        except OSError as error:
-            if str(error) != self._save_error:
-                log.error("%s Training goes on, and saving will be retried.", error)
-            self._save_error = str(error)
-        self._tried_at = time.monotonic()
-        if not self._chosen_interval:
-            self._interval = max(CHECKPOINT_EVERY, (self._tried_at - began) / SAVING_SHARE)
-
-    def _save(self) -> None:
-        version = self._keeper.version
-        serve_requests(self._keeper)
-        if self._keeper.version == version and self._keeper.unsaved:
-            self._keeper.save()
-        if self._keeper.version is not None:
-            self._sources[0].saved(self._keeper.positions)
+@contextmanager
+def _short_gil_slices() -> Iterator[None]:
+    """Or a thread that runs Python, such as a slow query, would keep training waiting."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(min(usual, GIL_SLICE))
+    try:
+        yield
+    finally:
+        if usual > GIL_SLICE:
+            sys.setswitchinterval(usual)

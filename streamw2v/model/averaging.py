@@ -1,19 +1,42 @@
 """After a batch: moves each trained word along its rate schedule and updates its average."""
 
 from math import sqrt
+from typing import NamedTuple
 
 from numpy import float32, uint64
 
-from streamw2v.arrays import Array
-from streamw2v.model.layout import END, LINE_FLOATS, Averages, Schedule
+from streamw2v.arrays import Float32s, Float64s, Int32s, Int64s
+from streamw2v.model.layout import END, LINE_FLOATS
 from streamw2v.native.kernel import compiled, reduction
 from streamw2v.native.simd import prefetch
 
-LOOKAHEAD = 4
+LOOKAHEAD = 4  # rows by which prefetching runs ahead
+
+
+class Averages(NamedTuple):
+    """The published vectors, and each row's history. Times are in tokens kept."""
+
+    vectors: Float32s  # [capacity, stride]
+    norms: Float32s  # 0 until the word has had a context
+    history: Int64s  # [capacity, 3]: visits; then the visits and the time of the last averaging
+    boosts: Float32s  # the input row's multiple of the base rate
+    fits: Float64s  # [capacity, 6]: see `senses`
+    changed_at: Int64s  # when the word's contexts last changed
+
+
+class Schedule(NamedTuple):
+    """How a word's rate and average change as it is trained. Each training of it is a visit."""
+
+    boost: float  # a new word's multiple of the base rate...
+    boost_visits: float  # ...which falls linearly to 1 over so many visits
+    thaw_visits: float  # a pretrained row's multiple rises from 0 to 1 over so many
+    recency: float  # an average spans about 1 / recency of the word's visits...
+    horizon: float  # ...but no more than so many tokens of the stream
+    least_share: float  # a smaller update of an average is put off
 
 
 @reduction
-def _blend(average: Array, row: Array, centre: Array, share: float32) -> float32:
+def _blend(average: Float32s, row: Float32s, centre: Float32s, share: float32) -> float32:
     squares = float32(0)
     for d in range(len(average)):
         average[d] += share * (row[d] - centre[d] - average[d])
@@ -22,16 +45,16 @@ def _blend(average: Array, row: Array, centre: Array, share: float32) -> float32
 
 
 @compiled
-def settle(
-    inputs: Array, centre: Array, averages: Averages, schedule: Schedule, now: int,
-    rows: Array, tally: Array, touched: Array, shares: Array,
-) -> int:  # fmt: skip
-    """`rows` is the batch, ending with END. `tally` is all zeros, before and after."""
+def update_averages(
+    inputs: Float32s, centre: Float32s, averages: Averages, schedule: Schedule, now: int,
+    rows: Int32s, boosts: Float32s, tally: Int32s, touched: Int32s, shares: Float32s,
+) -> None:  # fmt: skip
+    """`rows` and `boosts` are the batch's, with a last END. `tally` is zeros, before and after."""
     n = 0
     before = END
     for p in range(len(rows) - 1):
         row = rows[p]
-        if row != END and (before != END or rows[p + 1] != END):  # it had a context
+        if row != END and (before != END or rows[p + 1] != END) and boosts[p] >= 0:  # it learned
             touched[uint64(n)] = row
             n += tally[uint64(row)] == 0
             tally[uint64(row)] += 1
@@ -62,4 +85,3 @@ def settle(
         at = uint64(touched[i])
         averages.history[at, 1], averages.history[at, 2] = averages.history[at, 0], now
         averages.norms[at] = _blend(averages.vectors[at], inputs[at], centre, shares[i])
-    return due

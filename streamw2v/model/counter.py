@@ -1,18 +1,21 @@
 """Counts the stream in bounded memory: words, phrases, and the ageing of their weights."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.model.layout import CANDIDATE, PhraseRule
-from streamw2v.model.lexicon import Lexicon
-from streamw2v.model.phrases import PairCounts
+from streamw2v.model.entries import CANDIDATE, discount
+from streamw2v.model.lexicon import Lexicon, Lookup
+from streamw2v.model.phrases import PhraseRule, with_phrases
+from streamw2v.model.repeats import NO_THINNING, Repeats, Thinning
+from streamw2v.model.sketch import Sketch
 from streamw2v.settings import Settings
 from streamw2v.text.splitter import Tokens
 
-MOST_CANDIDATES = 1_000_000  # tokens counted without a row, or --max-vocab if that is more
-LETTERS_PER_CANDIDATE = 64  # on average; long tokens fill the table sooner
+MOST_CANDIDATES = 1_000_000  # tokens counted beside a full vocabulary, or --max-vocab if more
+LETTERS_PER_TOKEN = 64  # on average; long tokens fill the table sooner
 HALF_LIFE_PER_ROW = 250  # tokens; a word at the edge of a full vocabulary then weighs about 30
 HALF_LIFE_RANGE = (250_000, 250_000_000)
 AGEINGS_PER_HALF_LIFE = 16
@@ -20,74 +23,136 @@ PAIRS = 3_000_000
 PHRASE_DISCOUNT = 5.0
 
 
+class Text(NamedTuple):
+    """A block's tokens, with all that could be worked out before they are counted."""
+
+    tokens: Tokens
+    lookup: Lookup
+    thinning: Thinning
+
+    @property
+    def kept(self) -> int:
+        return self.tokens.total - len(self.thinning.places)
+
+
 class Counter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.lexicon = Lexicon()
-        self._pairs = PairCounts(PAIRS) if settings.phrases else None
+        self._pairs = Sketch(PAIRS) if settings.phrases else None
         self._total_weight = 0.0
         self._unaged = 0  # tokens
+        self.halvings = 0.0  # of all weights, so far
         self._letters_kept = 0  # by the last pruning
 
-    def count(self, tokens: Tokens, bar: float) -> tuple[Array, Array]:
-        """The ids, with phrases joined, and the candidates that have earned a row."""
-        self._age()
-        self._total_weight += tokens.total
-        self._unaged += tokens.total
-        ids = self.lexicon.identify(tokens, add=True)
-        earned = [self.lexicon.count(ids, self._settings.min_count, bar)]
-        ids = self._join_phrases(ids, earned, bar)
+    def prepare(self, tokens: Tokens, repeats: Repeats | None = None) -> Text:
+        """Any thread may call this at any time."""
+        thinning = repeats.thin(tokens) if repeats else NO_THINNING
+        return Text(tokens, self.lexicon.look_up(tokens.keys), thinning)
+
+    def count(self, text: Text, min_weight: float) -> tuple[Array, Array]:
+        """The ids to train on, and the candidates that have earned a row."""
+        lexicon, min_count = self.lexicon, self._settings.min_count
+        self._age_if_due()
+        self._total_weight += text.kept
+        self._unaged += text.kept
+        ids = lexicon.identify(text.lookup, add=True)
+        places = lexicon.count(ids, min_count, min_weight)
+        earned = [ids[places]]
+        lexicon.store_spellings(earned[0], text.tokens.text, text.tokens.starts[places])
+        if len(text.thinning.places):
+            # Repeats add no weight, beyond what a word needs to get a row and to keep it.
+            discount(lexicon.entries, ids, text.thinning.places, max(2 * min_weight, min_count))
+        ids, phrases = self._with_phrases(text.thinning.apply(ids), is_new=True)
+        earned += [some[lexicon.count(some, min_count, min_weight)] for some in phrases]
         return ids, np.concatenate(earned)
 
-    def look_up(self, tokens: Tokens) -> Array:
-        """The ids of text that was counted before."""
-        return self._join_phrases(self.lexicon.identify(tokens, add=False), None, 0.0)
+    def reread(self, text: Text) -> Array:
+        """The ids to train on, for text that was counted before."""
+        ids = text.thinning.apply(self.lexicon.identify(text.lookup, add=False))
+        return self._with_phrases(ids, is_new=False)[0]
 
-    def _join_phrases(self, ids: Array, earned: list[Array] | None, bar: float) -> Array:
-        if self._pairs is None:
-            return ids
-        threshold, total = self._settings.phrase_threshold, self._total_weight
-        heaviest = total / max(threshold, 1.0)  # a heavier word's pairs cannot reach the threshold
-        rule = PhraseRule(threshold, PHRASE_DISCOUNT, total, 1.5, heaviest)
-        marked, counting = np.ones(len(ids), np.uint8), earned is not None
-        for _ in range(2):  # pairs of words, then pairs that hold such a pair
-            ids, marked = self._pairs.join(self.lexicon, rule, ids, marked, counting, counting)
-            if earned is not None:
-                phrases = ids[marked.view(bool)]
-                earned.append(self.lexicon.count(phrases, self._settings.min_count, bar))
-        return ids
+    def is_crowded(self, rows: int) -> bool:
+        """Whether it is time to `prune`. Free rows leave room for more candidates."""
+        most = self._most_candidates(rows)
+        new_letters = self.lexicon.entries.size[1] - self._letters_kept
+        return bool(len(self.lexicon) - rows > most or new_letters > most * LETTERS_PER_TOKEN)
 
-    def _age(self) -> None:
-        shortest, longest = HALF_LIFE_RANGE
-        half_life = min(max(HALF_LIFE_PER_ROW * self._settings.max_vocab, shortest), longest)
-        if self._unaged * AGEINGS_PER_HALF_LIFE >= half_life:
-            factor, self._unaged = 0.5 ** (self._unaged / half_life), 0
-            self._total_weight *= factor
-            self.lexicon.age(factor)
-            if self._pairs:
-                self._pairs.age(factor)
-
-    def prune(self, rows: int) -> Array | None:
-        """If there are too many candidates, keeps the heavier half and returns the new ids."""
-        lexicon, most = self.lexicon, max(MOST_CANDIDATES, self._settings.max_vocab)
-        new_letters = lexicon.letters_used - self._letters_kept
-        if len(lexicon) - rows <= most and new_letters <= most * LETTERS_PER_CANDIDATE:
-            return None
+    def prune(self, rows: int) -> Array:
+        """Keeps the heavier half of the candidates. Returns each old id's new one, or GONE."""
+        lexicon = self.lexicon
         kept = lexicon.entries.row_of[: len(lexicon)] != CANDIDATE
         newest_first = np.flatnonzero(~kept)[::-1]
         order = np.argsort(-lexicon.weights(newest_first), kind="stable")
-        best = newest_first[order[: most // 2]]
-        kept[best[lexicon.lengths(best).cumsum() <= most // 2 * LETTERS_PER_CANDIDATE]] = True
+        best = newest_first[order[: self._most_candidates(rows) // 2]]
+        room = self._most_candidates(rows) // 2 * LETTERS_PER_TOKEN
+        kept[best[lexicon.entries.lengths[best].cumsum() <= room]] = True
         new_ids = lexicon.keep_only(kept)
-        self._letters_kept = lexicon.letters_used
+        self._letters_kept = lexicon.entries.size[1]
         return new_ids
 
     def state(self) -> dict[str, Array]:
-        state = self.lexicon.state() | {"ageing": np.array([self._total_weight, self._unaged])}
-        return state | ({"pairs": self._pairs.cells} if self._pairs else {})
+        pairs = {"pairs": self._pairs.memory} if self._pairs else {}
+        return self.lexicon.state() | self._ageing() | pairs
 
     def restore(self, state: Mapping[str, Array]) -> None:
         self.lexicon.restore(state)
-        self._total_weight, self._unaged = float(state["ageing"][0]), int(state["ageing"][1])
+        self._restore_ageing(state)
+        self._letters_kept = self.lexicon.entries.size[1]
         if self._pairs:
-            self._pairs.cells[:] = state["pairs"]
+            self._pairs.memory[:] = state["pairs"]
+
+    def take_changes(self, also: Array) -> dict[str, Array]:
+        return self.lexicon.take_changes(also) | self._ageing()
+
+    def take_pair_changes(self) -> dict[str, Array]:
+        """Any thread may call this at any time."""
+        return {"pairs": self._pairs.take_changes(PHRASE_DISCOUNT / 2)} if self._pairs else {}
+
+    def drop_changes(self) -> None:
+        self.lexicon.drop_changes()
+        if self._pairs:
+            self._pairs.drop_changes()
+
+    def apply(self, changes: Mapping[str, Array]) -> Array:
+        """Returns the ids here of those that the changes use."""
+        if halvings := float(changes["halvings"][0]) - self.halvings:
+            self._age(halvings)
+        self._restore_ageing(changes)
+        if self._pairs:
+            self._pairs.apply(changes["pairs"])
+        return self.lexicon.apply(changes)
+
+    def _most_candidates(self, rows: int) -> int:
+        capacity = self._settings.max_vocab
+        return max(MOST_CANDIDATES, capacity) + min(capacity - rows, MOST_CANDIDATES)
+
+    def _with_phrases(self, ids: Array, is_new: bool) -> tuple[Array, list[Array]]:
+        if self._pairs is None:
+            return ids, []
+        threshold, total = self._settings.phrase_threshold, self._total_weight
+        heaviest = total / max(threshold, 1.0)  # a heavier word's pairs cannot reach the threshold
+        rule = PhraseRule(threshold, PHRASE_DISCOUNT, total, 1.5, heaviest)
+        return with_phrases(self.lexicon, self._pairs, rule, ids, is_new)
+
+    def _age_if_due(self) -> None:
+        shortest, longest = HALF_LIFE_RANGE
+        half_life = min(max(HALF_LIFE_PER_ROW * self._settings.max_vocab, shortest), longest)
+        if self._unaged * AGEINGS_PER_HALF_LIFE >= half_life:
+            self._age(self._unaged / half_life)
+            self._unaged = 0
+
+    def _age(self, halvings: float) -> None:
+        self.halvings += halvings
+        self._total_weight *= 0.5**halvings
+        self.lexicon.age(0.5**halvings)
+        if self._pairs:
+            self._pairs.age(0.5**halvings)
+
+    def _ageing(self) -> dict[str, Array]:
+        ageing = np.array([self._total_weight, self._unaged])
+        return {"ageing": ageing, "halvings": np.array([self.halvings])}
+
+    def _restore_ageing(self, state: Mapping[str, Array]) -> None:
+        self._total_weight, self._unaged = float(state["ageing"][0]), int(state["ageing"][1])
+        self.halvings = float(state["halvings"][0])

@@ -4,14 +4,18 @@ Shared, their cache lines would spend their time travelling between cores. The t
 every step, and two threads are then slower than one.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+from numpy import uint64
 
-from streamw2v.arrays import Array, reserve
-from streamw2v.model.gate import Gate
-from streamw2v.model.layout import HOT_ROWS
+from streamw2v.arrays import Array, Int32s, reserve
+from streamw2v.native.kernel import compiled
+
+HOT_ROWS = 256
+MOST_THREADS = 256
+SPARE_ROWS = MOST_THREADS * HOT_ROWS  # after a matrix's real ones, for the copies
 
 
 def heaviest(weights: Array) -> Array:
@@ -23,13 +27,13 @@ def heaviest(weights: Array) -> Array:
 class HotRows:
     """The copies are in spare rows of the same arrays, from row `first` on."""
 
-    def __init__(self, arrays: Sequence[Array], first: int, gate: Gate) -> None:
-        self._arrays, self._first, self._gate = [a for a in arrays if len(a)], first, gate
+    def __init__(self, arrays: Sequence[Array], first: int) -> None:
+        self._arrays, self._first = [array for array in arrays if len(array)], first
         self.places = reserve(first, np.int32)  # the row of each row's copy, or 0
 
     @contextmanager
-    def copied(self, rows: Array) -> Iterator[None]:
-        """Afterwards the shared rows get this thread's part of the threads' mean change.
+    def copied(self, rows: Array, threads: Callable[[], int]) -> Iterator[None]:
+        """Afterwards the shared rows get this thread's part of the `threads()` mean change.
 
         The sum would overshoot, since each copy of so busy a row goes all the way by itself.
         """
@@ -41,4 +45,16 @@ class HotRows:
         yield
         self.places[rows] = 0
         for array, before in zip(self._arrays, befores, strict=True):
-            array[rows] += (array[own] - before) / np.float32(self._gate.training)
+            array[rows] += (array[own] - before) / np.float32(threads())
+
+    def redirected(self, rows: Array) -> Array:
+        """Each row, or its copy if it has one."""
+        out = np.empty_like(rows)
+        _redirect(rows, self.places, out)
+        return out
+
+
+@compiled
+def _redirect(rows: Int32s, places: Int32s, out: Int32s) -> None:
+    for i in range(len(rows)):
+        out[i] = max(rows[i], places[uint64(max(rows[i], 0))])  # copies come after all real rows

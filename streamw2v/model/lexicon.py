@@ -1,21 +1,24 @@
-"""An id, a count and a spelling for every token that is being counted, with a row or without."""
+"""An id and a count for every token that is being counted, whether or not it has a row.
+
+A token is known by its key alone until it earns a row, so a name or a password that was seen once
+is never held as text.
+"""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from streamw2v.arrays import Array, reserve
-from streamw2v.model.k_tokens import add_missing as _add_missing
-from streamw2v.model.k_tokens import count as _count
-from streamw2v.model.k_tokens import index as _index
-from streamw2v.model.k_tokens import look_up as _look_up
-from streamw2v.model.k_tokens import spell as _spell
-from streamw2v.model.layout import CANDIDATE, GONE, SIGHTINGS, Entries
-from streamw2v.text.splitter import Tokens
+from streamw2v.model import entries as kernels
+from streamw2v.model.entries import CANDIDATE, SIGHTINGS, Entries
+from streamw2v.model.layout import GONE
+from streamw2v.text.keys import NO_KEY
+from streamw2v.text.splitter import split
 
-_COLUMNS: dict[str, DTypeLike] = {
+_SAVED: dict[str, DTypeLike] = {
     "keys": np.uint64,
     "counts": np.int64,
     "aged": np.float64,
@@ -23,67 +26,70 @@ _COLUMNS: dict[str, DTypeLike] = {
     "row_of": np.int32,
     "sightings": np.dtype((np.int32, SIGHTINGS)),
 }
+_COLUMNS = _SAVED | {"journaled": np.int64, "starts": np.int64, "lengths": np.int32}
+_JOURNALED = ("counts", "aged", "scores")
+_FIRST_CAPACITY = 2**16
+
+
+class Lookup(NamedTuple):
+    """The ids of some keys, as far as they were known."""
+
+    keys: Array
+    ids: Array
+    missed: Array  # the places of keys with no id
+    numbering: int
 
 
 class Lexicon:
-    """Growing or shrinking replaces the arrays, so a thread may go on reading the old `row_of`."""
-
-    entries: Entries
+    """Growing or shrinking replaces `entries`, so other threads may go on reading the old ones."""
 
     def __init__(self) -> None:
         self._numbering = 0  # goes up when ids change
-        self.forgotten = np.empty(0, np.uint64)  # only keys, so the spellings are not kept
-        columns = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
-        self._build(columns, np.empty(0, np.uint8), capacity=2**16)
+        self.forgotten = np.empty(0, np.uint64)  # keys
+        self.entries = self._built({"keys": self.forgotten}, np.empty(0, np.uint8), _FIRST_CAPACITY)
 
     def __len__(self) -> int:
         return int(self.entries.size[0])
 
-    @property
-    def letters_used(self) -> int:
-        return int(self.entries.ends[len(self)])
+    def look_up(self, keys: Array) -> Lookup:
+        """Most of the work of `identify`. Any thread may call this at any time."""
+        numbering = self._numbering
+        ids, missed = np.empty((2, len(keys)), np.int32)
+        misses = kernels.look_up(self.entries, keys, ids, missed)
+        return Lookup(keys, ids, missed[:misses], numbering)
 
-    def peek(self, tokens: Tokens) -> Tokens:
-        """Does most of `identify`'s work in advance. Any thread may call it at any time."""
-        numbering, ids = self._numbering, np.empty(len(tokens.keys), np.int32)
-        _look_up(self.entries, tokens.keys, ids)
-        return tokens._replace(found=(numbering, ids))
-
-    def identify(self, tokens: Tokens, add: bool) -> Array:
-        """Each token's id, or END. An unknown token gets a new id if `add`, and is GONE if not."""
-        if tokens.found is None or tokens.found[0] != self._numbering:
-            return self.identify(self.peek(tokens), add)
-        ids = tokens.found[1]
+    def identify(self, lookup: Lookup, add: bool) -> Array:
+        """Each key's id, or END. An unknown key gets a new id if `add`, and is GONE if not."""
+        if lookup.numbering != self._numbering:
+            lookup = self.look_up(lookup.keys)
         if add:
-            self.make_room(tokens.total, len(tokens.text))
-            _add_missing(self.entries, tokens.text, tokens.keys, tokens.starts, ids)
+            self.make_room(tokens=len(lookup.missed))
+            kernels.add_missed(self.entries, lookup.keys, lookup.missed, lookup.ids)
+        return lookup.ids
+
+    def add_words(self, lines: Array | bytes) -> Array:
+        """Gives the word on each line an id and a spelling, and returns the ids."""
+        tokens = split(lines)
+        is_word = tokens.keys != NO_KEY
+        ids = self.identify(self.look_up(tokens.keys[is_word]), add=True)
+        self.store_spellings(ids, tokens.text, tokens.starts[is_word])
         return ids
 
-    def count(self, ids: Array, min_count: int, bar: float) -> Array:
-        """Returns the candidates that now have `min_count` and a weight above `bar`, as WAITING."""
+    def count(self, ids: Array, min_count: int, min_weight: float) -> Array:
+        """Returns the places at which a candidate earned a row, and so became WAITING."""
         earned = np.empty(len(ids), np.int32)
-        return earned[: _count(self.entries, ids, min_count, bar, earned)].copy()
+        return earned[: kernels.count(self.entries, ids, min_count, min_weight, earned)]
+
+    def store_spellings(self, ids: Array, text: Array, starts: Array) -> None:
+        self.make_room(letters=len(text))
+        kernels.store_spellings(self.entries, ids, text, starts)
 
     def weights(self, ids: Array | slice) -> Array:
-        weights: Array = self.entries.counts[ids] - self.entries.aged[ids]
-        return weights
+        return weights_of(self.entries, ids)
 
     def age(self, factor: float) -> None:
         used = slice(len(self))
         self.entries.aged[used] += (1 - factor) * self.weights(used)
-
-    def lengths(self, ids: Array) -> Array:
-        lengths: Array = self.entries.ends[ids + 1] - self.entries.ends[ids]
-        return lengths
-
-    def spell(self, ids: Array) -> Array:
-        """The tokens as UTF-8, each followed by a newline."""
-        letters = np.empty(self.lengths(ids).sum(), np.uint8)
-        _spell(self.entries, ids.astype(np.int32, copy=False), letters)
-        return letters
-
-    def words(self, ids: Array) -> list[str]:
-        return self.spell(ids).tobytes().decode().split("\n")[:-1]
 
     def keep_only(self, kept: Array) -> Array:
         """Drops the ids that are False in `kept`. Returns each old id's new one, or GONE."""
@@ -91,46 +97,85 @@ class Lexicon:
         new_ids = np.full(len(kept), GONE, np.int32)
         new_ids[ids] = np.arange(len(ids))
         columns = {name: getattr(self.entries, name)[ids] for name in _COLUMNS}
-        self._build(columns, self.spell(ids), len(self.entries.keys))
+        columns["starts"] = columns["lengths"].cumsum() - columns["lengths"]
+        self.entries = self._built(columns, spell(self.entries, ids), len(self.entries.keys))
         self._numbering += 1
         return new_ids
 
-    def make_room(self, tokens: int, letters: int) -> None:
-        if len(self) + len(self.forgotten) + tokens > len(self.entries.keys):
-            needed = len(self) + len(self.forgotten) + tokens
-            self._build(self._columns(), self.entries.letters[: self.letters_used], needed)
-        if self.letters_used + letters > len(self.entries.letters):
-            more = reserve(2 * (self.letters_used + letters), np.uint8)
-            more[: self.letters_used] = self.entries.letters[: self.letters_used]
+    def make_room(self, tokens: int = 0, letters: int = 0) -> None:
+        in_use = self.entries.letters[: self.entries.size[1]]
+        if (needed := len(self) + len(self.forgotten) + tokens) > len(self.entries.keys):
+            self.entries = self._built(self._columns(_COLUMNS), in_use, needed)
+        if len(in_use) + letters > len(self.entries.letters):
+            more = reserve(2 * (len(in_use) + letters), np.uint8)
+            more[: len(in_use)] = in_use
             self.entries = self.entries._replace(letters=more)
 
     def state(self) -> dict[str, Array]:
-        state = {f"token_{name}": column for name, column in self._columns().items()}
-        letters = self.entries.letters[: self.letters_used]
-        return state | {"token_letters": letters, "forgotten": self.forgotten}
+        columns = {f"token_{name}": column for name, column in self._columns(_SAVED).items()}
+        return columns | {"forgotten": self.forgotten}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         self.forgotten = state["forgotten"].copy()
-        columns = {name: state[f"token_{name}"] for name in _COLUMNS}
-        self._build(columns, state["token_letters"], len(columns["keys"]) + 2**16)
-        np.maximum(self.entries.row_of, CANDIDATE, out=self.entries.row_of)
+        columns = {name: state[f"token_{name}"] for name in _SAVED}
+        columns["row_of"] = np.maximum(columns["row_of"], CANDIDATE)  # the waiting earn it again
+        capacity = len(columns["keys"]) + _FIRST_CAPACITY
+        self.entries = self._built(columns, np.empty(0, np.uint8), capacity)
+        self.add_words(state["words"])
 
-    def _columns(self) -> dict[str, Array]:
-        return {name: getattr(self.entries, name)[: len(self)] for name in _COLUMNS}
+    def take_changes(self, also: Array) -> dict[str, Array]:
+        """The tokens that were counted since the last call, and the ids in `also`."""
+        counts, journaled = self.entries.counts[: len(self)], self.entries.journaled[: len(self)]
+        changed = counts != journaled
+        changed[also] = True
+        ids = np.flatnonzero(changed)
+        changes = {f"token_{n}": getattr(self.entries, n)[ids] for n in ("keys", *_JOURNALED)}
+        journaled[ids] = changes["token_counts"]
+        return changes | {"token_ids": ids.astype(np.int32)}
 
-    def _build(self, columns: Mapping[str, Array], letters: Array, capacity: int) -> None:
+    def drop_changes(self) -> None:
+        self.entries.journaled[: len(self)] = self.entries.counts[: len(self)]
+
+    def apply(self, changes: Mapping[str, Array]) -> Array:
+        """Returns the ids here of those that the changes use."""
+        ids = self.identify(self.look_up(changes["token_keys"]), add=True)
+        for name in _JOURNALED:
+            getattr(self.entries, name)[ids] = changes[f"token_{name}"]
+        new_ids = np.full(changes["token_ids"].max(initial=0) + 1, GONE, np.int32)
+        new_ids[changes["token_ids"]] = ids
+        return new_ids
+
+    def _columns(self, names: Iterable[str]) -> dict[str, Array]:
+        return {name: getattr(self.entries, name)[: len(self)] for name in names}
+
+    def _built(self, columns: Mapping[str, Array], letters: Array, capacity: int) -> Entries:
         size = len(columns["keys"])
         capacity = 1 << (max(capacity, size + len(self.forgotten)) - 1).bit_length()
-        self.entries = entries = Entries(
+        entries = Entries(
             slots=reserve((2 * capacity, 2), np.uint64),
-            ends=reserve(capacity + 1, np.int64),
-            letters=reserve(2 * len(letters) + 2**21, np.uint8),
-            size=np.array([size]),
             scatter=int.from_bytes(os.urandom(8), signed=True) | 1,
+            size=np.array([size, len(letters)]),
+            letters=reserve(2 * len(letters) + 2**21, np.uint8),
             **{name: reserve(capacity, kind) for name, kind in _COLUMNS.items()},
         )
         for name, column in columns.items():
             getattr(entries, name)[:size] = column
         entries.letters[: len(letters)] = letters
-        entries.ends[1 : size + 1] = np.flatnonzero(letters == ord("\n")) + 1
-        _index(entries, self.forgotten)
+        kernels.index(entries, self.forgotten)
+        return entries
+
+
+def weights_of(entries: Entries, ids: Array | slice) -> Array:
+    weights: Array = entries.counts[ids] - entries.aged[ids]
+    return weights
+
+
+def spell(entries: Entries, ids: Array) -> Array:
+    """The tokens as UTF-8, each followed by a newline. One with no spelling gives nothing."""
+    letters = np.empty(entries.lengths[ids].sum(), np.uint8)
+    kernels.copy_spellings(entries, ids.astype(np.int32, copy=False), letters)
+    return letters
+
+
+def words_of(entries: Entries, ids: Array) -> list[str]:
+    return spell(entries, ids).tobytes().decode().split("\n")[:-1]

@@ -1,4 +1,4 @@
-"""A model's whole state, and the steps that change it one thread at a time."""
+"""A model's whole state, and the steps that change it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,23 +7,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.model.counter import Counter
-from streamw2v.model.gate import Gate
+from streamw2v.model.counter import Counter, Text
+from streamw2v.model.entries import CANDIDATE, Entries, renumber
 from streamw2v.model.hot_rows import heaviest
-from streamw2v.model.k_tokens import renumber
-from streamw2v.model.layout import CANDIDATE, WAITING
-from streamw2v.model.replay import Replay
+from streamw2v.model.lexicon import weights_of, words_of
+from streamw2v.model.repeats import Repeats
+from streamw2v.model.replay import Excerpts, Replay
 from streamw2v.model.rows import Rows
+from streamw2v.model.tables import NO_TABLES, Tables, build_tables, keep_chances
 from streamw2v.model.tree import Tree
 from streamw2v.model.weights import Weights
 from streamw2v.settings import Settings
-from streamw2v.text.splitter import Tokens, split
+from streamw2v.text.keys import NO_KEY
+from streamw2v.text.phrases import JOINER
+from streamw2v.text.splitter import split
 
 # A short stream is replayed up to so many times over, until so many tokens are trained in all.
 YOUNG_PASSES, YOUNG_TOKENS = 20, 16_000_000
 TINY_PASSES, TINY_TOKENS = 80, 1_000_000  # in which subsampling leaves little of each pass
 TABLES_EVERY = 1_000_000  # tokens, at most
-CONTEST_EVERY = 500_000  # tokens, at most; an eviction makes all threads wait
+EVICT_EVERY = 500_000  # tokens, at most; an eviction makes all threads wait
 LOSS_SPAN, LOSS_BATCHES = 12_500, 20  # the running mean spans so many predictions, or batches
 
 
@@ -32,6 +35,7 @@ class Progress:
     tokens_read: int = 0
     records_read: int = 0
     records_skipped: int = 0
+    tokens_kept: int = 0  # those read, less repeats: the clock of ageing and averaging
     tokens_trained: int = 0  # with replay and later epochs, before subsampling
     loss: float | None = None
     learning_rate: float | None = None
@@ -39,198 +43,239 @@ class Progress:
     pretrained: bool = False
 
 
-class Job(NamedTuple):
-    """A mini-batch, with the tables that were current when it was made."""
+class Plan(NamedTuple):
+    """A mini-batch, in as little as it takes for any thread to put it together."""
 
     ids: Array
-    ages: Array  # of the ids at the end, which are replayed: tokens read since
-    is_new: bool  # the ids before those were never trained on
-    row_of: Array
-    noise: Array
-    hot_rows: Array
-    hot_nodes: Array
+    is_new: bool  # they were never trained on
+    excerpts: Excerpts
+    entries: Entries
+    rows: int
+    tables: Tables | None  # or None if the thread is to build them anew
     rate: float
     seed: int
-    now: int  # tokens read
+    now: int  # tokens kept
 
 
 class Model:
-    """Hold `gate.turn` to call any method."""
+    """One thread at a time may call its methods, while others train the plans that it made.
+
+    Methods marked "Exclusive" also need all those plans to be finished.
+    """
 
     def __init__(self, settings: Settings, counter: Counter | None = None) -> None:
         self.settings = settings
-        self.gate = Gate()
         self.progress = Progress()
         self.positions: dict[str, Any] = {}
+        self.moved: dict[str, Any] = {}  # the positions that the journal lacks
         self.counter = counter or Counter(settings)
         self.lexicon = self.counter.lexicon
-        self.rows = Rows(settings, self.lexicon)
+        self.repeats = Repeats()
+        self.rows = Rows(settings.max_vocab, self.lexicon)
         self.tree = Tree(settings.max_vocab if settings.uses_tree else 0)
+        self.hot_nodes = np.empty(0, np.int64)
         self.weights = Weights(settings)
         self.replay = Replay()
         self.changes = 0  # goes up whenever there is something new to save
-        self.reassignments = 0  # goes up whenever rows change hands
+        self.to_retrain = 0  # tokens whose training a crash has undone in part
         self._rng = np.random.default_rng(settings.seed)
         self._waiting: list[Array] = []  # ids that have earned a row in a full vocabulary
-        self._hot_rows = self._hot_nodes = np.empty(0, np.int64)
-        self._contest_at = self._tables_at = self._rows_in_tables = 0
+        self._tables = NO_TABLES
+        self._tables_planned = (0, 0)  # tokens kept and rows, when they last were
+        self._balanced_for = self._tables_planned
+        self._evicted_at = 0
 
-    def count(self, tokens: Tokens) -> Array:
+    def count(self, text: Text) -> Array:
         """Counts new text, admits the words that have earned a row, and returns its ids."""
-        if (new_ids := self.counter.prune(len(self.rows))) is not None:
-            self._renumber(new_ids)
-        ids, earned = self.counter.count(tokens, self.rows.bar)
-        self.progress.tokens_read += tokens.total
+        halvings = self.counter.halvings
+        ids, earned = self.counter.count(text, self.rows.min_weight)
+        if self.counter.halvings != halvings:
+            self.rows.reweigh()
+        self.progress.tokens_read += text.tokens.total
+        self.progress.tokens_kept += text.kept
         if self.settings.replay:
             self.replay.append(ids, self.lexicon.entries)
         self.admit(earned)
-        if self.progress.tokens_read >= self._contest_at:
-            self.evict_for_waiting()
         return ids
-
-    def job(self, ids: Array, fresh: bool, replayed: int, rate: float) -> Job:
-        """A mini-batch of `ids` and about `replayed` old tokens."""
-        self._refresh_tables()
-        old_ids, ages = self.replay.sample(replayed, self._rng)
-        ids = np.concatenate([ids, old_ids])
-        self.changes += 1
-        self.progress.tokens_trained += len(ids)
-        self.progress.learning_rate = rate
-        tables = self.lexicon.entries.row_of, self.rows.noise, self._hot_rows, self._hot_nodes
-        seed = int(self._rng.integers(2**62))
-        return Job(ids, ages, fresh, *tables, rate, seed, self.progress.tokens_read)
-
-    def move_positions(self, changed: Mapping[str, Any]) -> None:
-        """A value of None removes the key."""
-        for key, position in changed.items():
-            self.positions[key] = position
-            if position is None:
-                del self.positions[key]
-            self.changes += 1
-
-    def replay_wanted(self) -> int:
-        """How many more tokens a young model should train before it rests."""
-        if self.progress.pretrained or not (len(self.rows) and len(self.replay.ids)):
-            return int(self.replay.has_news)
-        # The buffer holds less than was read if an earlier run had no replay.
-        held = min(self.progress.tokens_read, len(self.replay.ids))
-        goal = max(min(YOUNG_PASSES * held, YOUNG_TOKENS), min(TINY_PASSES * held, TINY_TOKENS))
-        return max(int(self.replay.has_news), goal - self.progress.tokens_trained)
-
-    def note_loss(self, total: float, predictions: float) -> None:
-        """Any thread may call this, without the turn: a lost update only loses a sample."""
-        if predictions:
-            old, new = self.progress.loss, total / predictions
-            share = min(max(predictions / LOSS_SPAN, 1 / LOSS_BATCHES), 1)
-            self.progress.loss = new if old is None else old + share * (new - old)
 
     def admit(self, earned: Array) -> None:
         rows = self.rows.free(len(earned))
         if len(rows) < len(earned):
             earned = self.rows.heaviest_first(earned)
             self._waiting.append(earned[len(rows) :])
-        self._assign(rows, earned[: len(rows)])
+        self._admit(rows, earned[: len(rows)])
 
-    def admit_overdue(self) -> None:
-        """After --min-count is lowered, words that were seen often enough need no new sighting."""
-        counts, row_of = self.lexicon.entries.counts, self.lexicon.entries.row_of
-        ids = np.flatnonzero((counts >= self.settings.min_count) & (row_of == CANDIDATE))
-        row_of[ids] = WAITING
-        self.admit(ids.astype(np.int32))
-
-    def evict_for_waiting(self) -> None:
-        """Gives waiting words the rows of lighter ones."""
-        if not self._waiting:
-            return
-        every = min(CONTEST_EVERY, 20 * self.settings.max_vocab)
-        self._contest_at = self.progress.tokens_read + every
-        waiting, self._waiting = np.concatenate(self._waiting), []
-        with self.gate.paused(), self.gate.owners:
-            rows, ids = self.rows.contest(waiting)
-            if self.settings.uses_tree:
-                self.tree.detach(rows)
-            self.weights.clear(rows)
-            self._assign(rows, ids)
-            self.reassignments += 1
-        self._rebuild_tables()
-
-    def forget(self, words: Sequence[str]) -> list[str]:
-        """Removes the words, and phrases that hold them, for good. Returns those it knew."""
-        self.evict_for_waiting()
-        lexicon = self.lexicon
-        phrases = lexicon.words(np.flatnonzero(lexicon.entries.scores[: len(lexicon)]))
-        parts = [f"_{word}_" for word in words]
-        doomed = [*words, *(p for p in phrases if any(part in f"_{p}_" for part in parts))]
-        tokens = split(" ".join(doomed).encode())
-        ids = np.unique(lexicon.identify(tokens, add=False))
-        ids = ids[ids >= 0]
-        known = lexicon.words(ids)
-        with self.gate.paused(), self.gate.owners:
-            for token in ids:
-                if (row := int(lexicon.entries.row_of[token])) >= 0:
-                    self._remove(row)
-            lexicon.forgotten = np.union1d(lexicon.forgotten, tokens.keys[tokens.keys != 0])
-            self._renumber(lexicon.keep_only(np.isin(np.arange(len(lexicon)), ids, invert=True)))
-            self._rebuild_tables()
-            self.reassignments += 1
+    def move_positions(self, changed: Mapping[str, Any]) -> None:
+        """A value of None removes the key."""
+        for key, position in changed.items():
+            self.positions[key] = self.moved[key] = position
+            if position is None:
+                del self.positions[key]
             self.changes += 1
-        return known
+
+    def plan(self, ids: Array, is_new: bool, replayed: int, rate: float) -> Plan:
+        """A mini-batch of `ids` and about `replayed` old tokens."""
+        excerpts = self.replay.plan(replayed)
+        self.changes += 1
+        self.progress.tokens_trained += len(ids) + self.replay.size(excerpts)
+        self.progress.learning_rate = rate
+        seed, now = int(self._rng.integers(2**62)), self.progress.tokens_kept
+        state = self.lexicon.entries, len(self.rows), self._current_tables()
+        return Plan(ids, is_new, excerpts, *state, rate, seed, now)
+
+    def build_tables(self, plan: Plan) -> Tables:
+        """The thread that trains a plan calls this, while others go on with the old tables."""
+        weights = weights_of(plan.entries, self.rows.ids[: plan.rows])
+        tables = build_tables(weights, self.settings, self.weights.log_odds)
+        if not self.progress.pretrained:
+            self.weights.recentre(plan.rows)
+        if tables.rows >= self._tables.rows:
+            self._tables = tables
+        return tables
+
+    def replay_wanted(self) -> int:
+        """How many more tokens to train when no input is waiting."""
+        wanted = int(self.replay.has_sightings)
+        if not (len(self.rows) and self.replay.written):
+            return wanted
+        # The buffer holds less than was read if an earlier run had no replay.
+        held = (
+            0 if self.progress.pretrained else min(self.progress.tokens_read, len(self.replay.ids))
+        )
+        goal = max(min(YOUNG_PASSES * held, YOUNG_TOKENS), min(TINY_PASSES * held, TINY_TOKENS))
+        return max(wanted, self.to_retrain, goal - self.progress.tokens_trained)
+
+    def note_loss(self, total: float, predictions: float) -> None:
+        """Any thread may call this at any time: a lost update only loses a sample."""
+        if predictions:
+            old, new = self.progress.loss, total / predictions
+            share = min(max(predictions / LOSS_SPAN, 1 / LOSS_BATCHES), 1)
+            self.progress.loss = new if old is None else old + share * (new - old)
+
+    @property
+    def has_waiting_words(self) -> bool:
+        return bool(self._waiting)
+
+    def needs_upkeep(self, patience: int = 0) -> bool:
+        """Waiting words wait for EVICT_EVERY tokens, or for `patience` if that is more."""
+        every = max(min(EVICT_EVERY, 20 * self.settings.max_vocab), patience)
+        return (
+            (self.has_waiting_words and self.progress.tokens_read - self._evicted_at >= every)
+            or (self.settings.uses_tree and self._balanced_for != self._tables_planned)
+            or self.counter.is_crowded(len(self.rows))
+        )
+
+    def upkeep(self, ids: Array | None = None) -> None:
+        """Exclusive. Evicts, prunes and rebalances. Counted `ids` with no plan yet stay valid."""
+        self._evict()
+        if self.counter.is_crowded(len(self.rows)):
+            with self.rows.changing():
+                self._renumber(self.counter.prune(len(self.rows)), *([] if ids is None else [ids]))
+        if self.settings.uses_tree and self._balanced_for != self._tables_planned:
+            self._balanced_for, weights = self._tables_planned, self.lexicon.weights(self.rows.ids)
+            if len(weights):
+                self.tree.rebalance(weights * keep_chances(weights, self.settings.sample))
+                self.hot_nodes = heaviest(self.tree.node_masses())
+
+    def forget(self, words: Sequence[str], keys: Array | None = None) -> int:
+        """Exclusive. Removes words, and phrases that hold them, for good. Returns how many it knew.
+
+        `keys` name more of them.
+        """
+        self._evict()
+        lexicon, entries = self.lexicon, self.lexicon.entries
+        keys = lexicon.forgotten[:0] if keys is None else keys
+        named = lexicon.look_up(keys).ids
+        words = [*words, *words_of(entries, named[named >= 0])]
+        parts = [f"{JOINER}{word}{JOINER}" for word in words]
+        phrases = words_of(entries, np.flatnonzero(entries.scores[: len(lexicon)]))
+        words += [p for p in phrases if any(part in f"{JOINER}{p}{JOINER}" for part in parts)]
+        keys = np.union1d(keys, split("\n".join(words).encode(errors="replace")).keys)
+        keys = keys[keys != NO_KEY]
+        ids = lexicon.look_up(keys).ids
+        ids = ids[ids >= 0]
+        with self.rows.changing():
+            for token in ids:
+                if (row := int(entries.row_of[token])) >= 0:
+                    self._remove(row)
+            lexicon.forgotten = np.union1d(lexicon.forgotten, keys)
+            self._renumber(lexicon.keep_only(np.isin(np.arange(len(lexicon)), ids, invert=True)))
+        self._tables, self.hot_nodes = NO_TABLES, self.hot_nodes[:0]
+        self.changes += 1
+        return len(ids)
 
     def state(self) -> dict[str, Array]:
-        """Every array that is in use, not copied."""
+        """Every array that is in use, mostly not copied."""
         state = self.weights.state(len(self.rows), self.tree.nodes_made)
         if self.settings.uses_tree:
             state |= self.tree.state(len(self.rows))
-        return state | self.counter.state() | self.rows.state() | self.replay.state()
+        for part in (self.counter, self.repeats, self.rows, self.replay):
+            state |= part.state()
+        return state
 
-    def restore(self, progress: Progress, state: Mapping[str, Array]) -> None:
-        self.progress = progress
-        self._rng = np.random.default_rng([self.settings.seed, progress.tokens_trained])
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """Into a new model, whose `progress` is set."""
+        self._rng = np.random.default_rng([self.settings.seed, self.progress.tokens_trained])
         for part in (self.counter, self.rows, self.weights):
             part.restore(state)
+        self.repeats.apply(state)
         if self.settings.uses_tree:
             self.tree.restore(state)
         if self.settings.replay:
             self.replay.restore(state)
-        self._rebuild_tables()
 
-    def _assign(self, rows: Array, ids: Array) -> None:
-        if len(rows):
-            self.weights.start(rows, self._rng)
-            if self.settings.uses_tree:
-                self.weights.matrices.nodes[self.tree.attach(rows, self.lexicon.weights(ids))] = 0
-            self.rows.assign(rows, ids, self.progress.tokens_read)
-            if self.settings.replay:
-                self.replay.welcome(ids, self.lexicon.entries)
+    def assign(self, rows: Array, ids: Array, now: int | Array) -> None:
+        """Gives `rows` to `ids`, untrained. Exclusive, unless the rows have never been in use."""
+        if len(taken := rows[rows < len(self.rows)]):
+            with self.rows.changing():
+                self.rows.release(taken)
+                if self.settings.uses_tree:
+                    self.tree.detach(taken)
+                self.weights.clear(taken)
+                self._start(rows, ids, now)
+        elif len(rows):
+            self._start(rows, ids, now)
+
+    def _start(self, rows: Array, ids: Array, now: int | Array) -> None:
+        self.weights.start(rows, self.lexicon.entries.keys[ids])
+        if self.settings.uses_tree:
+            self.weights.matrices.nodes[self.tree.attach(rows, self.lexicon.weights(ids))] = 0
+        self.rows.assign(rows, ids, now)
+
+    def _admit(self, rows: Array, ids: Array) -> None:
+        self.assign(rows, ids, self.progress.tokens_read)
+        if len(rows) and self.settings.replay:
+            self.replay.revisit(ids, self.lexicon.entries)
+
+    def _evict(self) -> None:
+        """Gives waiting words the rows of lighter ones."""
+        if self._waiting:
+            waiting, self._waiting = np.concatenate(self._waiting), []
+            self.lexicon.entries.row_of[waiting] = CANDIDATE
+            self._admit(*self.rows.outweighed_by(waiting))
+            self._evicted_at = self.progress.tokens_read
+            self.changes += 1
 
     def _remove(self, row: int) -> None:
         last = len(self.rows) - 1
+        self.rows.remove(row)
         if self.settings.uses_tree:
             self.tree.detach(np.array([row], np.int32))
             if row != last:
                 self.tree.move(last, row)
         self.weights.move(last, row)
-        self.rows.remove(row)
 
-    def _renumber(self, new_ids: Array) -> None:
-        for ids in (self.rows.ids, self.replay.ids, *self._waiting):
+    def _renumber(self, new_ids: Array, *others: Array) -> None:
+        for ids in (self.rows.ids, self.replay.ids, *others):
             renumber(ids, new_ids)
 
-    def _refresh_tables(self) -> None:
-        """Rebuilds them once the counts or the vocabulary have grown by a sixteenth."""
-        read, size = self.progress.tokens_read, len(self.rows)
-        every = max(min(read // 16, TABLES_EVERY), size // 4, 1)
-        if read - self._tables_at >= every or 16 * (size - self._rows_in_tables) > size:
-            self._rebuild_tables()
-
-    def _rebuild_tables(self) -> None:
-        self._tables_at, self._rows_in_tables = self.progress.tokens_read, len(self.rows)
-        weights = self.rows.weights()
-        self.rows.rebuild_tables(weights)
-        self._hot_rows = heaviest(weights)
-        if len(self.rows) and not self.progress.pretrained:
-            self.weights.recentre(len(self.rows))
-        if self.settings.uses_tree and len(self.rows):
-            with self.gate.paused():
-                self.tree.rebalance(weights * self.rows.keep[: len(weights)].clip(max=1))
-            self._hot_nodes = heaviest(self.tree.node_masses())
+    def _current_tables(self) -> Tables | None:
+        """None once the stream or the vocabulary has grown by a sixteenth."""
+        now, size = self.progress.tokens_kept, len(self.rows)
+        then, size_then = self._tables_planned
+        every = max(min(now // 16, TABLES_EVERY), size // 4, 1)
+        if size and (now - then >= every or 16 * (size - size_then) > size):
+            self._tables_planned = now, size
+            return None
+        # Another thread is building them, but the old ones are too small to go on with.
+        return None if 2 * self._tables.rows < size else self._tables

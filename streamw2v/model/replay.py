@@ -1,77 +1,156 @@
 """The last stretch of the stream, as ids, to be trained on again."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy import uint64
 
-from streamw2v.arrays import Array, reserve
-from streamw2v.model.k_tokens import note_sightings as _note_sightings
-from streamw2v.model.layout import END, Entries
+from streamw2v.arrays import Array, Int32s, Int64s, reserve
+from streamw2v.model.entries import SIGHTINGS, Entries, renumber
+from streamw2v.model.layout import END, GONE, TARGET_ONLY
+from streamw2v.model.sampling import random_fraction
+from streamw2v.native.kernel import compiled
+from streamw2v.native.simd import choose, prefetch
 
 CAPACITY = 2**24  # tokens and sentence ends, at four bytes each
 EXCERPT = 128  # tokens
-RECENCY = 2.0  # an excerpt's age is the buffer's span times a uniform number to this power
-AROUND_SIGHTING = 10  # tokens on each side
+AROUND_SIGHTING = 21  # tokens, with the sighting in the middle
 SIGHTING_PASSES = 2
-MOST_WELCOMED = 2000  # words at once, which bounds a batch in a flood of new ones
+MOST_NEW_WORDS = 2000  # whose sightings one batch replays, which bounds it in a flood of them
+
+
+class Excerpts(NamedTuple):
+    """Which parts of the buffer a batch replays. Any thread can then `gather` them."""
+
+    written: int
+    drawn: int  # excerpts at random, recent ones more often
+    sightings: Array  # places where a word stood before it had a row
 
 
 class Replay:
+    """A ring buffer of ids."""
+
     def __init__(self) -> None:
         self._ring = reserve(CAPACITY, np.int32)
-        self._written = 0
+        self.written = 0
+        self._journaled = 0  # of those
         self._owed = 0  # tokens asked for and not yet given
-        self._welcome = np.empty(0, np.int64)  # places that the next sample must cover
+        self._sightings: list[Array] = []  # that the next batch must cover
 
     @property
     def ids(self) -> Array:
-        return self._ring[: self._written]
+        return self._ring[: self.written]
 
     @property
-    def has_news(self) -> bool:
-        return len(self._welcome) > 0
+    def has_sightings(self) -> bool:
+        return any(map(len, self._sightings))
 
     def append(self, ids: Array, entries: Entries) -> None:
         ids = ids[-CAPACITY:]
-        head = self._written % CAPACITY
+        head = self.written % CAPACITY
         _note_sightings(entries, ids, head, CAPACITY)
         before, after = ids[: CAPACITY - head], ids[CAPACITY - head :]
         self._ring[head : head + len(before)], self._ring[: len(after)] = before, after
-        self._written += len(ids)
+        self.written += len(ids)
 
-    def welcome(self, ids: Array, entries: Entries) -> None:
+    def revisit(self, ids: Array, entries: Entries) -> None:
         """These ids just got rows, so the sightings that earned them have not been trained on."""
-        ids = ids[-MOST_WELCOMED:]
+        ids = ids[-MOST_NEW_WORDS:]
         places = entries.sightings[ids]
-        still_there = (self._ring[places] == ids[:, None]) & (places < self._written)
-        self._welcome = np.concatenate([self._welcome, np.unique(places[still_there])])
+        still_there = (self._ring[places] == ids[:, None]) & (places < self.written)
+        self._sightings.append(places[still_there])
 
-    def sample(self, tokens: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """About so many tokens in short excerpts, recent ones more often, and each one's age."""
-        span = len(self.ids)
-        if not span:
-            return self.ids, np.empty(0, np.int32)
-        places, self._welcome = np.tile(self._welcome, SIGHTING_PASSES), self._welcome[:0]
-        welcomed = self._excerpts(places, 2 * AROUND_SIGHTING + 1)
-        # They count towards the tokens asked for, but never displace more than half.
-        self._owed += tokens - min(len(welcomed[0]), tokens // 2)
-        excerpts, self._owed = divmod(self._owed, min(EXCERPT, span) + 1)
-        ages = (span * rng.random(excerpts) ** RECENCY).astype(np.int64)
-        drawn = self._excerpts((self._written - 1 - ages) % CAPACITY, EXCERPT)
-        return np.concatenate([welcomed[0], drawn[0]]), np.concatenate([welcomed[1], drawn[1]])
+    def plan(self, tokens: int) -> Excerpts:
+        """Excerpts of about so many tokens in all."""
+        sightings, self._sightings = np.concatenate([self._ring[:0], *self._sightings]), []
+        if not self.written:
+            return Excerpts(0, 0, sightings)
+        # Sightings count towards the tokens asked for, but never displace more than half.
+        self._owed += tokens - min(self.size(Excerpts(self.written, 0, sightings)), tokens // 2)
+        drawn, self._owed = divmod(self._owed, min(EXCERPT, self.written) + 1)
+        return Excerpts(self.written, drawn, sightings)
 
-    def _excerpts(self, middles: Array, length: int) -> tuple[Array, Array]:
-        length = min(length, len(self.ids))
-        starts = np.clip(middles - length // 2, 0, len(self.ids) - length)
-        ids = np.full((len(middles), length + 1), END, np.int32)
-        ids[:, :-1] = sliding_window_view(self.ids, length)[starts]
-        ages = ((self._written - 1 - middles) % CAPACITY).astype(np.int32)
-        return ids.ravel(), np.repeat(ages, length + 1)
+    def size(self, excerpts: Excerpts) -> int:
+        """How many ids `gather` gives."""
+        written, drawn, sightings = excerpts
+        around = SIGHTING_PASSES * len(sightings) * (min(AROUND_SIGHTING, written) + 1)
+        return around + drawn * (min(EXCERPT, written) + 1)
+
+    def gather(self, excerpts: Excerpts, seed: int, known: int, ids: Array) -> Array:
+        """Fills `ids`, and returns how many tokens ago each was read. Any thread may call this.
+
+        The oldest part of the ring may have been overwritten since the plan was made, with ids
+        that the caller does not know. So ids from `known` up are left out.
+        """
+        ages, ring = np.empty(len(ids), np.int32), self._ring[: excerpts.written]
+        if len(ids):
+            middles = np.empty(SIGHTING_PASSES * len(excerpts.sightings) + excerpts.drawn, np.int64)
+            revisited = len(middles) - excerpts.drawn
+            middles[:revisited] = np.tile(np.sort(excerpts.sightings), SIGHTING_PASSES)
+            _gather(ring, excerpts.written, middles, revisited, seed, known, ids, ages)
+        return ages
 
     def state(self) -> dict[str, Array]:
-        return {"replay": self.ids, "replay_written": np.array([self._written])}
+        return {"replay": self.ids, "replay_written": np.array([self.written])}
 
     def restore(self, state: Mapping[str, Array]) -> None:
-        self._written = int(state["replay_written"][0])
+        self.written = int(state["replay_written"][0])
         self.ids[:] = state["replay"]
+
+    def take_changes(self) -> dict[str, Array]:
+        """What was appended since the last call."""
+        added = min(self.written - self._journaled, CAPACITY)
+        head = self.written % CAPACITY
+        parts = (
+            self._ring[CAPACITY - max(added - head, 0) :],
+            self._ring[:head][max(head - added, 0) :],
+        )
+        self.drop_changes()
+        return {"replay": np.concatenate(parts), "replay_written": np.array([self.written])}
+
+    def drop_changes(self) -> None:
+        self._journaled = self.written
+
+    def apply(self, changes: Mapping[str, Array], new_ids: Array, entries: Entries) -> None:
+        """The changes may begin before the end of what the ring holds."""
+        end, ids = int(changes["replay_written"][0]), changes["replay"]
+        ids = ids[max(len(ids) - (end - self.written), 0) :].copy()
+        renumber(ids, new_ids)
+        self.written = end - len(ids)
+        self.append(ids, entries)
+
+
+@compiled
+def _note_sightings(entries: Entries, ids: Int32s, head: int, capacity: int) -> None:
+    """Remembers where candidates stand in a ring to which `ids` are about to be added."""
+    for i in range(len(ids)):
+        at = uint64(max(ids[i], 0))
+        if (entries.row_of[at] < 0) & (ids[i] >= 0):
+            for k in range(SIGHTINGS - 1, 0, -1):
+                entries.sightings[at, k] = entries.sightings[at, k - 1]
+            entries.sightings[at, 0] = head + i - capacity * (head + i >= capacity)
+
+
+@compiled
+def _gather(
+    ring: Int32s, written: int, middles: Int64s, revisited: int, seed: int, known: int,
+    ids: Int32s, ages: Int32s,
+) -> None:  # fmt: skip
+    """Draws the `middles` after the first `revisited`, and copies an excerpt around each."""
+    for k in range(revisited, len(middles)):
+        age = int(len(ring) * float(random_fraction(seed, k)) ** 2)
+        middles[k] = (written - 1 - age) % len(ring)
+    n = 0
+    for k in range(len(middles)):
+        for line in range(-EXCERPT // 2, EXCERPT // 2 + 1, 16):
+            prefetch(ring, middles[min(k + 2, len(middles) - 1)] + line)
+        length = min(AROUND_SIGHTING if k < revisited else EXCERPT, len(ring))
+        start = max(0, min(middles[k] - length // 2, len(ring) - length))
+        age = (written - 1 - middles[k]) % len(ring)
+        for i in range(length):
+            token = ring[uint64(start + i)]
+            is_known = max(token, TARGET_ONLY - token) < known
+            ids[uint64(n + i)], ages[uint64(n + i)] = choose(is_known, token, GONE), age
+        ids[n + length], ages[n + length] = END, age
+        n += length + 1

@@ -1,32 +1,35 @@
-"""Which tokens have a row, and the sampling tables over those rows."""
+"""Which token has which row, and which rows a full vocabulary gives up."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 
 from streamw2v.arrays import Array, reserve
-from streamw2v.model.layout import CANDIDATE, SPARE_ROWS
-from streamw2v.model.lexicon import Lexicon
-from streamw2v.model.noise import alias_table, keep_chances, noise_shares
-from streamw2v.settings import Settings
+from streamw2v.model.entries import CANDIDATE
+from streamw2v.model.lexicon import Lexicon, spell
 
 EVICTION_MARGIN = 1.25  # or two words of about one weight would keep taking each other's row
-NEVER_THINNED = 30  # in a very short stream every word is "frequent"; spare those this light
+LISTED_SHARE = 16  # one in so many rows is listed as light at a time
 
 
 class Rows:
-    """Rows 0 to len - 1 each belong to one id of the lexicon."""
+    """Rows 0 to len - 1 each belong to one id of the lexicon.
 
-    def __init__(self, settings: Settings, lexicon: Lexicon) -> None:
-        self._settings, self._lexicon = settings, lexicon
+    Readers take no lock. `generation` is odd while ids are renumbered or rows change owner, and
+    `changed_in` has the generation in which each row last did, set before its vectors change.
+    """
+
+    def __init__(self, capacity: int, lexicon: Lexicon) -> None:
+        self.capacity, self._lexicon = capacity, lexicon
         self._size = 0
-        self._ids = reserve(settings.max_vocab, np.int32)
-        self.admitted_at = reserve(settings.max_vocab, np.int64)
-        self.keep = reserve(settings.max_vocab, np.float32)
-        # NCE subtracts this from a score.
-        self.log_odds = reserve(settings.max_vocab + SPARE_ROWS, np.float32)
-        self.noise = np.empty((0, 2), np.uint32)
-        self.bar = 0.0  # the weight that a candidate must pass, once all rows are taken
+        self._ids = reserve(capacity, np.int32)
+        self.admitted_at = reserve(capacity, np.int64)
+        self.generation = 0
+        self.changed_in = reserve(capacity, np.int64)
+        self.min_weight = 0.0  # that a candidate must pass, once all rows are taken
+        self._light = np.empty((0, 2), np.int64)  # rows, lightest first, with their counts then
+        self._journaled = (0, 0)  # the size and generation that the journal has
 
     def __len__(self) -> int:
         return self._size
@@ -35,62 +38,99 @@ class Rows:
     def ids(self) -> Array:
         return self._ids[: self._size]
 
-    def weights(self) -> Array:
-        return self._lexicon.weights(self.ids)
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        self.generation += 1
+        try:
+            yield
+        finally:
+            self.generation += 1
+
+    def free(self, wanted: int) -> Array:
+        return np.arange(self._size, min(self._size + wanted, self.capacity), dtype=np.int32)
+
+    def assign(self, rows: Array, ids: Array, now: int | Array) -> None:
+        """From here on, threads train these rows."""
+        self._ids[rows], self.admitted_at[rows] = ids, now
+        self._size = max(self._size, int(rows.max()) + 1)
+        self._lexicon.entries.row_of[ids] = rows
+
+    def release(self, rows: Array) -> None:
+        """Makes candidates of their owners. The rows must be assigned again at once."""
+        self.changed_in[rows] = self.generation
+        self._lexicon.entries.row_of[self._ids[rows]] = CANDIDATE
+
+    def remove(self, row: int) -> None:
+        """Gives `row` to the word in the last row."""
+        last = self._size - 1
+        self.changed_in[last] = self.generation
+        self._lexicon.entries.row_of[self._ids[last]] = row
+        self.release(np.array([row]))
+        self._ids[row], self.admitted_at[row] = self._ids[last], self.admitted_at[last]
+        self._size, self.min_weight, self._light = last, 0.0, self._light[:0]
 
     def heaviest_first(self, ids: Array) -> Array:
         ordered: Array = ids[np.argsort(-self._lexicon.weights(ids), kind="stable")]
         return ordered
 
-    def free(self, wanted: int) -> Array:
-        last = min(self._size + wanted, self._settings.max_vocab)
-        return np.arange(self._size, last, dtype=np.int32)
-
-    def assign(self, rows: Array, ids: Array, now: int) -> None:
-        """From here on, threads train these rows."""
-        self._ids[rows], self.admitted_at[rows], self.keep[rows] = ids, now, 1
-        self._size = max(self._size, int(rows.max()) + 1)
-        self._lexicon.entries.row_of[ids] = rows
-
-    def contest(self, waiting: Array) -> tuple[Array, Array]:
-        """Takes the lightest rows from their words for heavier ids. Returns the rows and ids."""
-        row_of, weights = self._lexicon.entries.row_of, self.weights()
-        row_of[waiting] = CANDIDATE
+    def outweighed_by(self, waiting: Array) -> tuple[Array, Array]:
+        """The lightest rows that `waiting` ids may take, and the id for each."""
         ids = self.heaviest_first(waiting)[: self._size]
-        lightest = np.argpartition(weights, len(ids) - 1)[: len(ids)].astype(np.int32)
-        lightest = lightest[np.argsort(weights[lightest], kind="stable")]
-        won = self._lexicon.weights(ids) > EVICTION_MARGIN * weights[lightest]
-        row_of[self._ids[lightest[won]]] = CANDIDATE
-        return lightest[won], ids[won]
+        rows = self._lightest(len(ids) + 1)
+        needed = EVICTION_MARGIN * self._lexicon.weights(self._ids[rows])
+        taken = int(np.count_nonzero(self._lexicon.weights(ids) > needed[: len(ids)]))
+        self._light = self._light[taken:]
+        self.min_weight = float(needed[min(taken, len(needed) - 1)])
+        return rows[:taken], ids[:taken]
 
-    def remove(self, row: int) -> None:
-        """Gives `row` to the word in the last row."""
-        self._size = last = self._size - 1
-        row_of = self._lexicon.entries.row_of
-        row_of[self._ids[last]] = row
-        row_of[self._ids[row]] = CANDIDATE
-        self._ids[row], self.admitted_at[row] = self._ids[last], self.admitted_at[last]
-
-    def rebuild_tables(self, weights: Array) -> None:
-        settings, size = self._settings, self._size
-        self.bar = EVICTION_MARGIN * float(weights.min()) if size == settings.max_vocab else 0.0
-        if size and settings.sample:
-            threshold = max(settings.sample * weights.sum(), NEVER_THINNED)
-            self.keep[:size] = keep_chances(weights, threshold)
-        if size and settings.uses_noise:
-            shares = noise_shares(weights, settings.ns_exponent)
-            self.noise = alias_table(shares)
-            if settings.loss == "nce":  # log(k q), for a model of exp(score) / rows
-                self.log_odds[:size] = np.log(settings.negative * shares + 1e-30)
+    def reweigh(self) -> None:
+        """Call this when the weights have aged."""
+        self._light, self.min_weight = self._light[:0], 0.0
 
     def state(self) -> dict[str, Array]:
-        return {"admitted_at": self.admitted_at[: self._size]}
+        return self._owners(slice(self._size)) | self._counts(self.ids)
 
     def restore(self, state: Mapping[str, Array]) -> None:
         ids = np.flatnonzero(state["token_row_of"] >= 0)
         self._size = len(ids)
         self._ids[state["token_row_of"][ids]] = ids
-        self.admitted_at[: self._size], self.keep[: self._size] = (
-            state["admitted_at"],
-            1,
-        )
+        self.admitted_at[: self._size] = state["admitted_at"]
+
+    def take_changes(self) -> dict[str, Array]:
+        """The rows that have a new owner since the last call."""
+        size, generation = self._journaled
+        changed = self.changed_in[: self._size] > generation
+        changed[size:] = True
+        self.drop_changes()
+        rows = np.flatnonzero(changed).astype(np.int32)
+        return {"new_rows": rows} | self._owners(rows)
+
+    def drop_changes(self) -> None:
+        self._journaled = self._size, self.generation
+
+    def count_changes(self, ids: Array) -> dict[str, Array]:
+        """The counts of those `ids` that have a row, by row."""
+        rows = self._lexicon.entries.row_of[ids]
+        return {"counted_rows": rows[rows >= 0]} | self._counts(ids[rows >= 0])
+
+    def _owners(self, rows: Array | slice) -> dict[str, Array]:
+        words = spell(self._lexicon.entries, self._ids[rows])
+        return {"words": words, "admitted_at": self.admitted_at[rows]}
+
+    def _counts(self, ids: Array) -> dict[str, Array]:
+        entries = self._lexicon.entries
+        return {"counts": entries.counts[ids], "scores": entries.scores[ids]}
+
+    def _lightest(self, wanted: int) -> Array:
+        """From a list that is made anew only when it runs out, so the cost follows `wanted`."""
+        counts, checked = self._lexicon.entries.counts, self._light[: 4 * wanted + 64]
+        unseen = checked[counts[self._ids[checked[:, 0]]] == checked[:, 1]]
+        self._light = self._light[len(checked) - len(unseen) :]
+        self._light[: len(unseen)] = unseen
+        if len(unseen) < wanted:
+            weights = self._lexicon.weights(self.ids)
+            listed = min(max(wanted, self._size // LISTED_SHARE), self._size)
+            rows = np.argpartition(weights, listed - 1)[:listed]
+            rows = rows[np.argsort(weights[rows], kind="stable")]
+            self._light = np.column_stack([rows, counts[self._ids[rows]]])
+        return self._light[:wanted, 0].astype(np.int32)

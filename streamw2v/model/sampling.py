@@ -1,9 +1,11 @@
 """The random part of training: subsampling, and noise words from an alias table."""
 
-from numpy import float32, int64, uint32, uint64
+from numpy import float32, uint32, uint64
 
-from streamw2v.arrays import Array
-from streamw2v.model.layout import END, GONE, Averages, Batch
+from streamw2v.arrays import Float32s, Int32s, UInt32s
+from streamw2v.model.averaging import Averages
+from streamw2v.model.layout import END, GONE, TARGET_ONLY
+from streamw2v.model.sgd import Batch
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import choose, mix
 
@@ -18,73 +20,58 @@ def random_bits(seed: int, index: int) -> uint64:
 
 
 @compiled
+def random_fraction(seed: int, index: int) -> float32:
+    """Uniform from 0 to just under 1."""
+    return float32(uint32(random_bits(seed, index) >> uint64(40))) * float32(2**-24)
+
+
+@compiled
+def _unmarked(value: int) -> uint64:
+    """The id or row, whether or not it is TARGET_ONLY, and 0 for END or GONE."""
+    return uint64(max(value, TARGET_ONLY - value, 0))
+
+
+@compiled
 def subsample(
-    ids: Array, ages: Array, now: int, row_of: Array, keep: Array, averages: Averages,
+    ids: Int32s, ages: Int32s, now: int, row_of: Int32s, keep: Float32s, averages: Averages,
     seed: int, batch: Batch,
 ) -> int:  # fmt: skip
-    """Fills the batch with the rows that survive. `ages` are those of the last ids, in tokens."""
+    """Fills the batch with the rows that survive, and returns their number.
+
+    The last ids are replayed, and `ages` says for each how many tokens ago it was read.
+    """
     rows, first_old = batch.rows, len(ids) - len(ages)
     # Short loops with no branches, so that their cache misses overlap.
     for i in range(len(ids)):
         token = ids[i]
-        row = row_of[uint64(max(token, 0))]
-        rows[i] = choose(token < 0, token, choose(row < 0, GONE, row))
+        row = row_of[_unmarked(token)]
+        row = choose(row < 0, GONE, choose(token < 0, TARGET_ONLY - row, row))
+        rows[i] = choose((token == END) | (token == GONE), token, row)
     for i in range(len(ages)):
         row = rows[uint64(first_old + i)]
         outdated = max(now - ages[i], 0) < averages.changed_at[uint64(max(row, 0))]
         rows[uint64(first_old + i)] = choose(outdated & (row >= 0), GONE, row)
-    n = n_fresh = 0
+    n = n_new = 0
     for i in range(len(ids)):
         row = rows[uint64(i)]
-        chance = float32(uint32(random_bits(seed, i) >> uint64(40))) * float32(2**-24)
+        chance = keep[min(_unmarked(row), uint64(len(keep) - 1))]
         rows[uint64(n)] = row
-        n += (row == END) | ((row >= 0) & (chance < keep[uint64(max(row, 0))]))
-        n_fresh = n if i < first_old else n_fresh
+        n += (row == END) | ((row != GONE) & (random_fraction(seed, i) < chance))
+        n_new = n if i < first_old else n_new
     for i in range(n):
-        batch.boosts[i] = averages.boosts[uint64(max(rows[i], 0))]
+        row = rows[i]
+        batch.boosts[i] = averages.boosts[_unmarked(row)] if row >= END else float32(-1)
+        rows[i] = max(row, TARGET_ONLY - row)
     for i in range(n, n + len(rows) - len(ids)):
         rows[uint64(i)] = END
-    batch.length[0], batch.length[1] = n, n_fresh
+    batch.length[0], batch.length[1] = n, n_new
     return n
 
 
 @compiled
-def draw_noise(cells: Array, seed: int, noise: Array) -> int:
+def draw_noise(cells: UInt32s, seed: int, noise: Int32s) -> None:
     size = uint64(len(cells))
     for i in range(len(noise)):
         bits = random_bits(seed, i)
         cell = (bits >> uint64(32)) * size >> uint64(32)
         noise[i] = choose(bits & LOW_HALF < cells[cell, 0], cell, cells[cell, 1])
-    return 0
-
-
-@compiled
-def build_alias_table(shares: Array, pending: Array, cells: Array) -> int:
-    """Vose's method. `shares` average 1 and are used up; `pending` is room for two stacks."""
-    light, heavy = 0, len(shares)
-    for row in range(len(shares)):
-        cells[row, 0], cells[row, 1] = 0, row
-        if shares[row] < 1:
-            pending[light] = row
-            light += 1
-        else:
-            heavy -= 1
-            pending[heavy] = row
-    while light > 0 and heavy < len(shares):
-        row, donor = pending[light - 1], pending[heavy]
-        cells[row, 0], cells[row, 1] = int64(max(shares[row], 0) * 2**32), donor
-        shares[donor] -= 1 - shares[row]
-        if shares[donor] < 1:
-            pending[light - 1] = donor
-            heavy += 1
-        else:
-            light -= 1
-    return 0
-
-
-@compiled
-def redirect(rows: Array, places: Array, out: Array) -> int:
-    """Each row, or its copy if it has one. Copies come after all real rows."""
-    for i in range(len(rows)):
-        out[i] = max(rows[i], places[uint64(max(rows[i], 0))])
-    return 0

@@ -7,22 +7,23 @@ Observations are far apart, so one document about a word's other sense is not en
 
 from numpy import float32, uint64
 
-from streamw2v.arrays import Array
-from streamw2v.model.layout import END, Averages, Schedule
+from streamw2v.arrays import Float32s, Int32s
+from streamw2v.model.averaging import Averages, Schedule
+from streamw2v.model.layout import END
 from streamw2v.native.kernel import compiled, reduction
 
 USUAL, VARIANCE, OBSERVED, OBSERVED_AT, EVIDENCE, SUSPECT_SINCE = range(6)  # columns of `fits`
 REACH = 4  # context words on each side
 LEAST_VISITS = 200  # a younger word follows its contexts by itself
-LEAST_OBSERVED, MOST_OBSERVED = 15, 200  # in the usual fit
+LEAST_OBSERVED, MOST_OBSERVED = 15, 200  # observations that the usual fit is the mean of
 LEAST_FIT = 0.05  # a word such as `the` fits anywhere, and has no sense to change
 ALARM = 11.0  # nats
 MOST_EVIDENCE = 1.5  # from one observation
-VISITS_AFTER = 30
+VISITS_AFTER = 30  # that a word is taken to have had, when it starts afresh
 
 
 @reduction
-def _dot(a: Array, b: Array) -> float32:
+def _dot(a: Float32s, b: Float32s) -> float32:
     total = float32(0)
     for d in range(len(a)):
         total += a[d] * b[d]
@@ -30,7 +31,7 @@ def _dot(a: Array, b: Array) -> float32:
 
 
 @compiled
-def _fit(averages: Averages, typical: Array, rows: Array, p: int) -> float:
+def _fit(averages: Averages, typical: Float32s, rows: Int32s, p: int) -> float:
     """The word's mean cosine with its context, less that with a typical word. NaN if alone."""
     vector, total, n = averages.vectors[rows[p]], 0.0, 0
     for step in (-1, 1):
@@ -44,11 +45,14 @@ def _fit(averages: Averages, typical: Array, rows: Array, p: int) -> float:
 
 
 @compiled
-def watch(
-    averages: Averages, schedule: Schedule, typical: Array, rows: Array,
+def detect_changes(
+    averages: Averages, schedule: Schedule, typical: Float32s, rows: Int32s, boosts: Float32s,
     first: int, now: int, gap: int,
 ) -> int:  # fmt: skip
-    """`rows` is what subsampling left of the tokens from `first` to `now`."""
+    """Observes each word at most once in `gap` tokens, and returns how many have changed sense.
+
+    `rows` and `boosts` are what subsampling left of the tokens from `first` to `now`.
+    """
     changed = 0
     for p in range(len(rows)):
         row, when = uint64(max(rows[p], 0)), first + (now - first) * p / len(rows)
@@ -56,7 +60,7 @@ def watch(
         if abs(when - fits[OBSERVED_AT]) < gap or rows[p] == END or history[0] < LEAST_VISITS:
             continue
         fit = _fit(averages, typical, rows, p)
-        if not abs(fit) <= 2:
+        if boosts[p] < 0 or not abs(fit) <= 2:
             continue
         fits[OBSERVED_AT] = when
         if fits[OBSERVED] >= LEAST_OBSERVED and fits[USUAL] >= LEAST_FIT:

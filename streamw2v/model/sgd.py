@@ -2,31 +2,52 @@
 
 from collections.abc import Callable
 from math import log
+from typing import NamedTuple
 
 from numpy import float32, uint64
 
-from streamw2v.arrays import Array
-from streamw2v.model.k_tree import trace
-from streamw2v.model.layout import (
-    END,
-    LINE_FLOATS,
-    NOISE_LOOKAHEAD,
-    NOISE_SPACING,
-    SLOTS,
-    TRACED,
-    Batch,
-    Links,
-    Paths,
-    Scratch,
-    row_stride,
-)
+from streamw2v.arrays import Float32s, Float64s, Int32s, Int64s
+from streamw2v.model.layout import END, LINE_FLOATS, SLOTS, row_stride
+from streamw2v.model.paths import Paths, trace
+from streamw2v.model.tree import Links
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import address, prefetch_at
 
+NOISE_SPACING = 11  # centre words between two uses of one noise word
+LOOKAHEAD = 4  # centre words by which prefetching runs ahead
+TRACED = 64  # centre words whose paths are found together
 MOST_INPUTS = 20  # context words in one step; more would overshoot on the targets they share
 LOSS_EVERY = 32  # centre words for each one whose loss is measured
 NODES_PER_STEP = 6
 COLD_NODES = 5  # at the leaf's end of a path; those above are shared, and so are in the cache
+
+
+class Batch(NamedTuple):
+    """What is left of some ids after subsampling, and their noise words."""
+
+    rows: Int32s  # with END after each sentence and as padding
+    places: Int32s  # `rows`, but with the thread's own copy for each hot one
+    boosts: Float32s  # beside `rows`: its multiple of the base rate, or -1 if it is only a target
+    noise: Int32s  # places
+    length: Int64s  # [2]: entries in `rows`, and how many of them are new text
+
+
+class Scratch(NamedTuple):
+    """One thread's room for a step."""
+
+    inputs: Int64s  # addresses
+    boosts: Float32s
+    targets: Int64s  # addresses
+    offsets: Float32s
+    gradients: Float32s
+    mean: Float32s  # a row each, for CBOW
+    old_mean: Float32s
+    loss: Float64s  # [2]: a sum, and the predictions in it
+
+
+Descent = Callable[
+    [Float32s, Float32s, Float32s, Links, Paths, Float32s, Batch, Scratch, int, int, float], None
+]
 
 
 @compiled
@@ -39,9 +60,7 @@ def _add_loss(s: Scratch, n: int, rate: float32) -> None:
         s.loss[0] -= log(likelihood)
 
 
-def trainer(
-    dim: int, cbow: int, tree: int, negative: int, nce: int, draws: int
-) -> Callable[..., int]:
+def trainer(dim: int, cbow: int, tree: int, negative: int, nce: int, draws: int) -> Descent:
     """The training loop for one kind of model. `draws` noise words are new at each centre word."""
     from streamw2v.model.step import make_context_mean, make_step, targets_per_step
 
@@ -63,7 +82,7 @@ def trainer(
 
     @compiled
     def fetch_ahead(
-        inputs: Array, outputs: Array, paths: Paths, batch: Batch, p: int, window: int
+        inputs: Float32s, outputs: Float32s, paths: Paths, batch: Batch, p: int, window: int
     ) -> None:
         fetch(address(inputs, max(batch.places[uint64(p + window)], 0) * stride))
         centre = max(batch.places[uint64(p)], 0)
@@ -73,11 +92,11 @@ def trainer(
                 fetch(address(outputs, noise_word(batch, p, k) * stride))
         if tree:
             for level in range(COLD_NODES):
-                fetch(paths.nodes[uint64((p - NOISE_LOOKAHEAD) % TRACED + NOISE_LOOKAHEAD), level])
+                fetch(paths.nodes[uint64((p - LOOKAHEAD) % TRACED + LOOKAHEAD), level])
 
     @compiled
     def learn_by_noise(
-        outputs: Array, log_odds: Array, batch: Batch, p: int,
+        outputs: Float32s, log_odds: Float32s, batch: Batch, p: int,
         s: Scratch, n: int, rate: float32, measured: bool,
     ) -> None:  # fmt: skip
         centre = batch.places[uint64(p)]
@@ -112,9 +131,9 @@ def trainer(
 
     @compiled
     def train(
-        inputs: Array, outputs: Array, nodes: Array, links: Links, paths: Paths, log_odds: Array,
-        batch: Batch, s: Scratch, window: int, least_reach: int, rate: float,
-    ) -> int:  # fmt: skip
+        inputs: Float32s, outputs: Float32s, nodes: Float32s, links: Links, paths: Paths,
+        log_odds: Float32s, batch: Batch, s: Scratch, window: int, least_reach: int, rate: float,
+    ) -> None:  # fmt: skip
         rows, start, end, reach = batch.rows, 0, 0, window
         # CBOW's context goes behind the step's one input, which is their mean.
         context, boosts = s.inputs[cbow:], s.boosts[cbow:]
@@ -122,25 +141,27 @@ def trainer(
         for p in range(batch.length[0]):
             if tree and p % TRACED == 0:
                 trace(links, nodes, rows[p : batch.length[0]], paths)
-            fetch_ahead(inputs, outputs, paths, batch, p + NOISE_LOOKAHEAD, window)
+            fetch_ahead(inputs, outputs, paths, batch, p + LOOKAHEAD, window)
             if p >= end:
                 start = end = p + (rows[p] == END)
                 while rows[uint64(end)] != END:
                     end += 1
             if p < start or end - start < 2:
                 continue
-            # Taking each reach in turn is as uniform as drawing one, and the CPU can predict it.
+            # Cycling through the window sizes is as uniform as drawing one, and is predictable.
             reach = reach - 1 if reach > least_reach else window
             first, last = max(start, p - reach), min(end - 1, p + reach)
             measured = p % LOSS_EVERY == 0 and p < batch.length[1] and rate > 0
             while first < last:
-                size = last - first if cbow else min(last - first, MOST_INPUTS)
-                for i in range(size):
-                    at = uint64(first + i + (first + i >= p))
-                    context[uint64(i)] = address(inputs, batch.places[at] * stride)
-                    boosts[uint64(i)] = batch.boosts[at]
-                context[uint64(size)] = context[0]
-                first += size
+                size, stop = 0, last if cbow else min(last, first + MOST_INPUTS)
+                for i in range(first, stop):
+                    at = uint64(i + (i >= p))
+                    context[uint64(size)] = address(inputs, batch.places[at] * stride)
+                    boosts[uint64(size)] = batch.boosts[at]
+                    size += batch.boosts[at] >= 0
+                context[uint64(size)], first = context[0], stop
+                if not size:
+                    continue
                 n, speed = 1 if cbow else size, float32(rate)
                 if cbow:
                     gather(context, boosts, size, s.mean, s.old_mean)
@@ -152,6 +173,5 @@ def trainer(
                     spread(context, boosts, size, s.mean, s.old_mean)
                 if measured:
                     s.loss[1] += n
-        return 0
 
     return train

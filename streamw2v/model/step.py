@@ -21,7 +21,7 @@ from streamw2v.native.compiler import intrinsic
 from streamw2v.native.emitter import F32, Emitter, plain_arguments, vector_registers
 from streamw2v.native.instructions import I64, call, splat
 
-RUNAWAY_SCORE = 50.0  # such a pair is left alone, or too high a rate would feed on itself
+RUNAWAY_SCORE = 50.0  # a pair that scores beyond this is left alone, so no rate can diverge
 
 
 def targets_per_step(wanted: int) -> int:

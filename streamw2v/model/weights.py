@@ -1,11 +1,17 @@
 """The matrices that SGD changes, and the running average of them that is published."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
+from numpy import float32, int64
 
-from streamw2v.arrays import Array, reserve
-from streamw2v.model.layout import SPARE_ROWS, Averages, Matrices, Schedule, row_stride
+from streamw2v.arrays import Array, Float32s, Int32s, UInt64s, lengths, reserve
+from streamw2v.model.averaging import Averages, Schedule
+from streamw2v.model.hot_rows import SPARE_ROWS
+from streamw2v.model.layout import row_stride
+from streamw2v.model.sampling import random_fraction
+from streamw2v.native.kernel import compiled
 from streamw2v.settings import Settings
 
 SCHEDULE = Schedule(
@@ -17,6 +23,17 @@ FIRST_SPREAD = 2.0  # a new row is uniform in an interval this wide, over dim
 CENTRE_SAMPLE = 1024  # rows
 SMALL_VOCABULARY = 2000  # the mean of so few words is partly a topic, and is only partly removed
 PRETRAINED_VISITS = 1000  # a vector from a file is treated as this well trained
+# The share of a row's visits that the journal lacks, from which it may be written, and must be.
+WORTH_WRITING, MUST_WRITE = 0.02, 0.5
+_JOURNALED = ("vectors", "outputs", "history", "boosts", "changed_at")
+
+
+class Matrices(NamedTuple):
+    """What SGD changes. Each is [capacity + SPARE_ROWS, stride], or empty if it is not used."""
+
+    inputs: Float32s
+    outputs: Float32s
+    nodes: Float32s  # of the tree
 
 
 class Weights:
@@ -38,25 +55,24 @@ class Weights:
             fits=reserve((capacity, 6), np.float64),
             changed_at=reserve(capacity, np.int64),
         )
+        self.log_odds = reserve(capacity + SPARE_ROWS, np.float32)  # NCE subtracts it from a score
         self.schedule = CBOW_SCHEDULE if settings.architecture == "cbow" else SCHEDULE
         self.centre = np.zeros(stride, np.float32)
+        self.journaled = reserve(capacity, np.int64)  # each row's visits when it was last saved
         self._by_row = {"inputs": self.matrices.inputs, **self.averages._asdict()}
         if settings.uses_noise:
             self._by_row["outputs"] = self.matrices.outputs
 
-    def start(self, rows: Array, rng: np.random.Generator) -> None:
-        """Makes rows ready for new words. Rows never used are zeros, and `clear` the others."""
-        dim = self._settings.dim
-        uniform = rng.random((len(rows), dim), np.float32)
-        self.matrices.inputs[rows, :dim] = (uniform - 0.5) * (FIRST_SPREAD / dim)
+    def start(self, rows: Array, keys: Array) -> None:
+        """Gives cleared or unused rows their first vectors, drawn by their keys and the seed."""
+        _start(self.matrices.inputs, rows, keys, self._settings.seed, self._settings.dim)
         self.averages.boosts[rows] = self.schedule.boost
 
     def recentre(self, rows: int) -> None:
         """Finds the direction that all rows share. It blurs cosines, so it is not published."""
-        if self._settings.architecture == "cbow":  # whose scores it lowers
-            return
-        sample = self.matrices.inputs[: rows : rows // CENTRE_SAMPLE + 1]
-        self.centre = sample.mean(axis=0) * np.float32(rows / (rows + SMALL_VOCABULARY))
+        if self._settings.architecture != "cbow":  # centring lowers CBOW's scores
+            sample = self.matrices.inputs[: rows : rows // CENTRE_SAMPLE + 1]
+            self.centre = sample.mean(axis=0) * np.float32(rows / (rows + SMALL_VOCABULARY))
 
     def clear(self, rows: Array | int) -> None:
         for array in self._by_row.values():
@@ -74,10 +90,6 @@ class Weights:
             array[target] = array[source]
         self.clear(source)
 
-    def restore(self, state: Mapping[str, Array]) -> None:
-        for name, part in self.state(len(state["norms"]), len(state.get("nodes", ()))).items():
-            part[:] = state[name]
-
     def state(self, rows: int, nodes: int) -> dict[str, Array]:
         """What is in use, without the padding."""
         parts = {name: array[:rows] for name, array in self._by_row.items()}
@@ -86,3 +98,40 @@ class Weights:
         for name in parts.keys() & {*Matrices._fields, "vectors"}:
             parts[name] = parts[name][:, : self._settings.dim]
         return parts
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        for name, part in self.state(len(state["norms"]), len(state.get("nodes", ()))).items():
+            part[:] = state[name]
+
+    def take_changes(self, size: int, wanted: int) -> dict[str, Array]:
+        """Of the first `size` rows, about `wanted` that have changed most since they were saved.
+
+        Any thread may call this. Input rows are left out, since the average can stand for them.
+        """
+        visits = self.averages.history[:size, 1].copy()  # those that the average holds
+        rows = np.flatnonzero(visits != self.journaled[:size])
+        # A change of sense sets the visits back, and so has a share above 1.
+        shares = np.abs(1 - self.journaled[rows] / np.maximum(visits[rows], 1))
+        least = np.partition(shares, -wanted - 1)[-wanted - 1] if wanted < len(rows) else 0
+        rows = rows[shares > min(max(least, WORTH_WRITING), MUST_WRITE)].astype(np.int32)
+        self.journaled[rows] = visits[rows]
+        parts = self.state(size, 0)
+        changes = {name: parts[name][rows] for name in _JOURNALED if name in parts}
+        return changes | {"norms": lengths(changes["vectors"]), "trained_rows": rows}
+
+    def drop_changes(self, size: int) -> None:
+        self.journaled[:size] = self.averages.history[:size, 1]
+
+    def apply(self, changes: Mapping[str, Array], size: int) -> None:
+        rows, parts = changes["trained_rows"], self.state(size, 0)
+        for name in parts.keys() & {*_JOURNALED, "norms"}:
+            parts[name][rows] = changes[name]
+        self.matrices.inputs[rows] = self.averages.vectors[rows] + changes["centre"]
+
+
+@compiled
+def _start(inputs: Float32s, rows: Int32s, keys: UInt64s, seed: int, dim: int) -> None:
+    for i in range(len(rows)):
+        row, own_seed = inputs[rows[i]], int(int64(keys[i])) ^ seed
+        for d in range(dim):
+            row[d] = (random_fraction(own_seed, d) - float32(0.5)) * float32(FIRST_SPREAD / dim)

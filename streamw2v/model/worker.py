@@ -1,30 +1,20 @@
 """Trains mini-batches. Each thread has one worker, and all write to the weights without locks."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 
 import numpy as np
 
-from streamw2v.arrays import reserve, unit
-from streamw2v.model.averaging import settle as _settle
-from streamw2v.model.hot_rows import HotRows
-from streamw2v.model.layout import (
-    HOT_ROWS,
-    MOST_DEPTH,
-    MOST_THREADS,
-    NOISE_LOOKAHEAD,
-    NOISE_SPACING,
-    SLOTS,
-    TRACED,
-    Batch,
-    Paths,
-    Scratch,
-)
-from streamw2v.model.model import Job, Model
-from streamw2v.model.sampling import draw_noise as _draw_noise
-from streamw2v.model.sampling import redirect as _redirect
-from streamw2v.model.sampling import subsample as _subsample
-from streamw2v.model.senses import watch as _watch
-from streamw2v.model.sgd import trainer
+from streamw2v.arrays import Array, reserve, unit
+from streamw2v.model.averaging import update_averages
+from streamw2v.model.hot_rows import HOT_ROWS, HotRows
+from streamw2v.model.layout import SLOTS
+from streamw2v.model.model import Model, Plan
+from streamw2v.model.paths import MOST_DEPTH, Paths
+from streamw2v.model.sampling import draw_noise, subsample
+from streamw2v.model.senses import detect_changes
+from streamw2v.model.sgd import LOOKAHEAD, NOISE_SPACING, TRACED, Batch, Scratch, trainer
+from streamw2v.model.tables import Tables
 from streamw2v.native.kernel import specialized
 
 NOISE_REUSE = 5  # centre words, too far apart to share a context, that use one noise word
@@ -33,13 +23,14 @@ TYPICAL_SAMPLE = 512  # words of a batch that stand for any context
 OBSERVATION_GAPS = (4000, 20_000)  # tokens between looks at a word's fit: a 500th of the stream
 
 
-def make_workers(model: Model, threads: int) -> list["Worker"]:
-    return [Worker(model, number) for number in range(min(threads, MOST_THREADS))]
-
-
 class Worker:
-    def __init__(self, model: Model, number: int = 0) -> None:
+    """`threads()` says how many threads are training at the moment."""
+
+    def __init__(
+        self, model: Model, number: int = 0, threads: Callable[[], int] = lambda: 1
+    ) -> None:
         self._model, self._weights, settings = model, model.weights, model.settings
+        self._threads = threads
         self._negative = settings.negative * settings.uses_noise
         self.draws = max(1, -(-self._negative // NOISE_REUSE))  # noise words for each centre
         self._sgd = specialized(
@@ -60,69 +51,84 @@ class Worker:
         )
         inputs, outputs, nodes = model.weights.matrices
         own = settings.max_vocab + number * HOT_ROWS
-        self._hot_rows = HotRows([inputs, outputs, model.rows.log_odds], own, model.gate)
-        self._hot_nodes = HotRows([nodes], own, model.gate)
-        words = TRACED + NOISE_LOOKAHEAD
+        self._hot_rows = HotRows([inputs, outputs, model.weights.log_odds], own)
+        self._hot_nodes = HotRows([nodes], own)
+        words = TRACED + LOOKAHEAD
         shapes = (words, MOST_DEPTH + SLOTS), words, words, (words, 2)
         room = [np.zeros(shape, np.int64) for shape in shapes]
         self._paths = Paths._make([*room, self._hot_nodes.places, reserve(stride, np.float32)])
         self._tally = reserve(settings.max_vocab, np.int32)
 
-    def train(self, job: Job) -> None:
-        if len(job.noise) or not self._negative:
-            batch = self.sample(job)
-            if job.is_new and self._model.settings.replay and self._notice_changes(job, batch):
-                batch = self.sample(job)  # without those words' old occurrences
-            with ExitStack() as stack:
-                if self._model.gate.training > 1 and len(job.ids) >= WORTH_COPYING:
-                    stack.enter_context(self._hot_rows.copied(job.hot_rows))
-                    stack.enter_context(self._hot_nodes.copied(job.hot_nodes))
-                    batch = batch._replace(places=np.empty_like(batch.rows))
-                    _redirect(batch.rows, self._hot_rows.places, batch.places)
-                    _redirect(batch.noise, self._hot_rows.places, batch.noise)
-                loss = self.descend(batch, job.rate)
-            if job.is_new:
-                self._model.note_loss(*loss)
-            self._update_averages(batch, job.now)
+    def train(self, plan: Plan) -> None:
+        if not plan.rows:
+            return
+        tables = plan.tables or self._model.build_tables(plan)
+        ids, ages = self.gather(plan)
+        batch = self.sample(plan, tables, ids, ages)
+        if plan.is_new and self._model.settings.replay and self._detect_changes(plan, batch):
+            batch = self.sample(plan, tables, ids, ages)  # without those words' old occurrences
+        with ExitStack() as stack:
+            if self._threads() > 1 and len(ids) >= WORTH_COPYING:
+                stack.enter_context(self._hot_rows.copied(tables.hot_rows, self._threads))
+                stack.enter_context(self._hot_nodes.copied(self._model.hot_nodes, self._threads))
+                places, noise = map(self._hot_rows.redirected, (batch.rows, batch.noise))
+                batch = batch._replace(places=places, noise=noise)
+            loss = self.descend(batch, plan.rate)
+        if plan.is_new:
+            self._model.note_loss(*loss)
+        self.average(batch, plan.now)
 
-    def sample(self, job: Job) -> Batch:
+    def gather(self, plan: Plan) -> tuple[Array, Array]:
+        """The plan's ids and then the replayed ones; and how many tokens ago those were read."""
+        replay = self._model.replay
+        ids = np.empty(len(plan.ids) + replay.size(plan.excerpts), np.int32)
+        ids[: len(plan.ids)] = plan.ids
+        known = len(plan.entries.row_of)
+        return ids, replay.gather(plan.excerpts, plan.seed + 2, known, ids[len(plan.ids) :])
+
+    def sample(self, plan: Plan, tables: Tables, ids: Array, ages: Array) -> Batch:
         """Drops tokens that have no row, thins out frequent words, and draws the noise words."""
-        room = len(job.ids) + self._model.settings.window + NOISE_LOOKAHEAD + 1
+        room = len(ids) + self._model.settings.window + LOOKAHEAD + 1
         rows, boosts = np.empty(room, np.int32), np.empty(room, np.float32)
         batch = Batch(rows, rows, boosts, noise=rows[:0], length=np.empty(2, np.int64))
-        tables = job.row_of, self._model.rows.keep, self._weights.averages
-        n = _subsample(job.ids, job.ages, job.now, *tables, job.seed, batch)
-        rows = rows[: n + room - len(job.ids)]
+        row_of, averages = plan.entries.row_of, self._weights.averages
+        n = subsample(ids, ages, plan.now, row_of, tables.keep, averages, plan.seed, batch)
+        rows = rows[: n + room - len(ids)]
         batch = batch._replace(rows=rows, places=rows)
         if self._negative:
-            centres = n + NOISE_LOOKAHEAD + NOISE_REUSE * NOISE_SPACING
+            centres = n + LOOKAHEAD + NOISE_REUSE * NOISE_SPACING
             batch = batch._replace(noise=np.empty(centres * self.draws, np.int32))
-            _draw_noise(job.noise, job.seed + 1, batch.noise)
+            draw_noise(tables.noise, plan.seed + 1, batch.noise)
         return batch
 
     def descend(self, batch: Batch, rate: float) -> tuple[float, float]:
-        """SGD. Returns the loss on a sample of the fresh text, and the predictions in it."""
-        model, loss = self._model, self._scratch.loss
+        """SGD. Returns the loss on a sample of the new text, and the predictions in it."""
+        model, weights, scratch = self._model, self._weights, self._scratch
         window = model.settings.window
         least_reach = window if model.settings.fixed_window else 1
-        loss[:] = 0
-        tables = *self._weights.matrices, model.tree.links, self._paths, model.rows.log_odds
-        self._sgd(*tables, batch, self._scratch, window, least_reach, rate)
-        return float(loss[0]), float(loss[1])
+        scratch.loss[:] = 0
+        inputs, outputs, nodes = weights.matrices
+        self._sgd(
+            inputs, outputs, nodes, model.tree.links, self._paths, weights.log_odds,
+            batch, scratch, window, least_reach, rate,
+        )  # fmt: skip
+        return float(scratch.loss[0]), float(scratch.loss[1])
 
-    def _notice_changes(self, job: Job, batch: Batch) -> int:
-        """Replay would hold a word to its old contexts. Returns how many words have left theirs."""
+    def average(self, batch: Batch, now: int) -> None:
+        weights, rows = self._weights, batch.rows[: batch.length[0] + 1]
+        touched, shares = np.empty_like(rows), np.empty(len(rows), np.float32)
+        update_averages(
+            weights.matrices.inputs, weights.centre, weights.averages, weights.schedule, now,
+            rows, batch.boosts, self._tally, touched, shares,
+        )  # fmt: skip
+
+    def _detect_changes(self, plan: Plan, batch: Batch) -> int:
+        """How many words have just changed sense. Replay would hold those to the old one."""
         averages, rows = self._weights.averages, batch.rows[: batch.length[1]]
         some = batch.rows[:: len(batch.rows) // TYPICAL_SAMPLE + 1]
         if not len(some := some[some >= 0]):
             return 0
-        typical = unit(averages.vectors[some]).mean(axis=0)
-        first = job.now - (len(job.ids) - len(job.ages))
-        gap = min(max(job.now // 500, OBSERVATION_GAPS[0]), OBSERVATION_GAPS[1])
-        return _watch(averages, self._weights.schedule, typical, rows, first, job.now, gap)
-
-    def _update_averages(self, batch: Batch, now: int) -> None:
-        weights, rows = self._weights, batch.rows[: batch.length[0] + 1]
-        room = self._tally, np.empty_like(rows), np.empty(len(rows), np.float32)
-        inputs = weights.matrices.inputs
-        _settle(inputs, weights.centre, weights.averages, weights.schedule, now, rows, *room)
+        typical, schedule = unit(averages.vectors[some]).mean(axis=0), self._weights.schedule
+        first = plan.now - len(plan.ids)
+        gap = min(max(plan.now // 500, OBSERVATION_GAPS[0]), OBSERVATION_GAPS[1])
+        return detect_changes(averages, schedule, typical, rows, batch.boosts, first, plan.now, gap)

@@ -40,7 +40,7 @@ def no_vectors(vectors: Vocabulary) -> str:
     else:
         cause = (
             f"no word has been seen {vectors.settings.min_count} times; "
-            "train on more text, or lower --min-count"
+            "train on more text, or start over with --fresh and a lower --min-count"
         )
     return f"The model has no vectors, because {cause}."
 

@@ -15,12 +15,12 @@ from streamw2v.query.search import nearest
 from streamw2v.query.words import PackedWords, WordIndex, by_frequency, pick
 from streamw2v.settings import Settings
 from streamw2v.store.reader import Checkpoint, ModelDirectory
+from streamw2v.text.phrases import JOINER, join_phrases
 
 if TYPE_CHECKING:
     from streamw2v.text.tokenizer import Tokenizer
 
-PUBLISHED = ("words", "counts", "vectors", "norms", "admitted_at")
-LONGEST_PHRASE = 4
+PUBLISHED = ("words", "counts", "vectors", "norms", "admitted_at", "scores")
 HALF_WEIGHT_FREQUENCY = 1e-3  # in a text's vector, a word this frequent counts half
 
 Word = str | int | np.integer  # an item id may be given as a number
@@ -60,6 +60,7 @@ class Vectors:
         self.index = WordIndex(words) if index is None else index
         self.tokens_read: int | None = None  # where known, it explains an empty model
         self.phrases: Sequence[str] = ()  # where known, the words that stand for several tokens
+        self.scores: np.ndarray | None = None  # where known, each phrase's latest score, by row
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -76,12 +77,15 @@ class Vectors:
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self:
-        words, counts, matrix, norms, admitted_at = (checkpoint.arrays[name] for name in PUBLISHED)
+        words, counts, matrix, norms, admitted_at = (
+            checkpoint.arrays[name] for name in PUBLISHED[:5]
+        )
         settings = Settings.of(checkpoint.manifest["settings"])
         vectors = cls(
             PackedWords(words), matrix, norms, counts, admitted_at, settings, checkpoint.version
         )
         vectors.tokens_read = checkpoint.manifest.get("progress", {}).get("tokens_read")
+        vectors.scores = checkpoint.arrays.get("scores")
         if "phrases" in checkpoint.arrays:
             vectors.phrases = PackedWords(checkpoint.arrays["phrases"])
         return vectors
@@ -144,24 +148,29 @@ class Vectors:
 
     def terms(self, text: str) -> list[str]:
         """The text's tokens as the model reads them, with its phrases joined."""
-        tokens = _tokenizer(self.settings).split(text)
+        return self.join_phrases(_tokenizer(self.settings).split(text))
+
+    def join_phrases(self, tokens: list[str]) -> list[str]:
+        """As training would join them now."""
         if not self.settings.phrases:
             return tokens
-        terms, start = [], 0
-        while start < len(tokens):
-            end = min(start + LONGEST_PHRASE, len(tokens))
-            while end > start + 1 and self.exact_row("_".join(tokens[start:end])) is None:
-                end -= 1
-            terms.append("_".join(tokens[start:end]))
-            start = end
-        return terms
+
+        def find(terms: np.ndarray, marked: np.ndarray) -> np.ndarray:
+            places = np.flatnonzero(marked[:-1] | marked[1:])
+            return places[[self._is_phrase(pair) for pair in name(terms, places)]]
+
+        def name(terms: np.ndarray, places: np.ndarray) -> np.ndarray:
+            pairs: np.ndarray = terms[places] + JOINER + terms[places + 1]
+            return pairs
+
+        return list(join_phrases(np.array(tokens, object), find, name))
 
     def most_similar(
         self, positive: Terms = (), negative: Terms = (), topn: int = 10
     ) -> list[tuple[str, float]]:
         """The nearest other words to the mean of words or vectors, with their cosines."""
-        signed = [(term, 1) for term in _listed(positive)]
-        signed += [(term, -1) for term in _listed(negative)]
+        signed = [(term, 1) for term in listed(positive)]
+        signed += [(term, -1) for term in listed(negative)]
         if not signed or topn < 0:
             raise UsageError("most_similar needs at least one word, and a topn of 0 or more.")
         query, given = np.zeros(self.vector_size, np.float32), []
@@ -215,6 +224,11 @@ class Vectors:
             copy.expandos["count"] = self.counts[rows]
         return copy
 
+    def _is_phrase(self, pair: str) -> bool:
+        if (row := self.exact_row(pair)) is None:
+            return False
+        return self.scores is None or bool(self.scores[row] > self.settings.phrase_threshold)
+
     def _weights(self, rows: np.ndarray) -> np.ndarray:
         result: np.ndarray = self._half_weight_count / (self._half_weight_count + self.counts[rows])
         return result.astype(np.float32)
@@ -231,6 +245,6 @@ def _tokenizer(settings: Settings) -> "Tokenizer":
     return Tokenizer(settings)
 
 
-def _listed(terms: Any) -> list[Word | np.ndarray]:
+def listed(terms: Any) -> list[Word | np.ndarray]:
     is_vector = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind == "f"
     return [terms] if is_vector or isinstance(terms, Word) else list(terms)

@@ -53,6 +53,12 @@ class Access:
             return False
 
 
+class _Listener(socket.socket):
+    def listen(self, _: int = 0, /) -> None:
+        """asyncio would make the system's queue as short as its own batches."""
+        super().listen(socket.SOMAXCONN)
+
+
 def listening_socket(listen: str, access: Access) -> socket.socket:
     """Binds `HOST:PORT`, `[IPv6]:PORT` or `PORT`. Port 0 takes any free one."""
     parts = re.fullmatch(r"(?:(\[[^\]]+\]|[^:\[\]]*):)?([0-9]{1,5})", listen)
@@ -70,7 +76,7 @@ def listening_socket(listen: str, access: Access) -> socket.socket:
             "or --token-file, or go without by --no-auth."
         )
     # asyncio turns Nagle's 40 ms delay off only on sockets that name their protocol.
-    listener = socket.socket(family, kind, protocol)
+    listener = _Listener(family, kind, protocol)
     try:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(address)

@@ -1,11 +1,12 @@
 """The HTTP routes. One application serves a running trainer or a model directory.
 
-Routes that make one pass over the vectors are `async`, and so run on the server's own thread:
-handing each to a pool would cost two more waits for the GIL that training shares.
+Queries run in two small pools, one of them for those that may take seconds. Health and metrics run
+on the server's own thread, and so never wait behind a query.
 """
 
+import asyncio
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata, resources
 from typing import Annotated, Any
 
@@ -22,12 +23,10 @@ from streamw2v.serve.expansion import expansion
 from streamw2v.serve.guard import Guard
 from streamw2v.serve.metrics import prometheus_text
 from streamw2v.serve.schema import Text, Top, Words
-from streamw2v.status import Status
+from streamw2v.serve.served import Served
 
-Reading = Callable[[], AbstractContextManager[Vectors]]
-Reporting = Callable[[], Status]
-Movers = Callable[[], list[tuple[str, float]]]
-
+QUICK_THREADS, SLOW_THREADS = 2, 1  # more would only compete for the GIL
+LONG_TEXT = 10_000  # characters to embed
 VERSION_HEADER = "X-Model-Version"
 PAGE_FILES = {
     "/": ("index.html", "text/html"),
@@ -38,7 +37,30 @@ PAGE_FILES = {
 PAGE_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
 
 
-def application(reading: Reading, status: Reporting, movers: Movers, access: Access) -> FastAPI:
+class _Queries:
+    def __init__(self, model: Served, threads: int) -> None:
+        self._model, self._pool = model, ThreadPoolExecutor(threads)
+
+    async def answer(self, question: Callable[[Vectors], object], *needed: str) -> Response:
+        """The whole answer and its version come from one query, so they are never mixed."""
+
+        def respond(vectors: Vectors) -> Response:
+            # Misses are common here, and UnknownWordError's spelling hints cost five searches each.
+            for word in needed:
+                if word not in vectors:
+                    detail = (
+                        f"{word[:60]!r} has no vector; /v1/words lists the words that have one."
+                    )
+                    return _json({"detail": detail}, 404, vectors.version)
+            try:
+                return _json(question(vectors), version=vectors.version)
+            except UsageError as error:
+                return _json({"detail": str(error)}, 422, vectors.version)
+
+        return await asyncio.wrap_future(self._pool.submit(self._model.query, respond))
+
+
+def application(model: Served, access: Access) -> FastAPI:
     app = FastAPI(
         title="streamw2v",
         version=metadata.version("streamw2v"),
@@ -49,9 +71,10 @@ def application(reading: Reading, status: Reporting, movers: Movers, access: Acc
         exception_handlers={RequestValidationError: _invalid, Streamw2vError: _unavailable},
         responses={"4XX": {"model": schema.Detail, "description": "The cause and the way out"}},
     )
-    _add_search(app.router, reading)
-    _add_browsing(app.router, reading, status, movers)
-    _add_monitoring(app.router, status, access)
+    quick, slow = _Queries(model, QUICK_THREADS), _Queries(model, SLOW_THREADS)
+    _add_search(app.router, quick, slow)
+    _add_browsing(app.router, quick, model)
+    _add_monitoring(app.router, model, access)
     for path, (name, media_type) in PAGE_FILES.items():
         _add_page_file(app.router, path, name, media_type)
     app.add_middleware(Guard, access=access, open_paths={"/healthz", *PAGE_FILES})
@@ -60,72 +83,72 @@ def application(reading: Reading, status: Reporting, movers: Movers, access: Acc
     return app
 
 
-def _add_search(routes: APIRouter, reading: Reading) -> None:
+def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
     @routes.get("/v1/similar", response_model=list[schema.Scored])
     async def similar(word: Words, top: Top = 10) -> Response:
         """The nearest words by cosine. Repeat `word` for the neighbours of a mean."""
-        return _answer(
-            reading, lambda vectors: _scored(vectors.most_similar(word, topn=top)), *word
+        return await quick.answer(
+            lambda vectors: _scored(vectors.most_similar(word, topn=top)), *word
         )
 
     @routes.get("/v1/vector", response_model=schema.WordVector)
     async def vector(word: Text) -> Response:
         """A word as the model stores it, with its count and its vector."""
-        return _answer(reading, lambda vectors: browse.word_vector(vectors, word), word)
+        return await quick.answer(lambda vectors: browse.word_vector(vectors, word), word)
 
     @routes.get("/v1/analogy", response_model=list[schema.Scored])
     async def analogy(a: Text, b: Text, c: Text, top: Top = 10) -> Response:
         """`a` is to `b` as `c` is to what?"""
-        return _answer(reading, lambda vectors: _scored(vectors.analogy(a, b, c, top)), a, b, c)
+        return await quick.answer(lambda vectors: _scored(vectors.analogy(a, b, c, top)), a, b, c)
 
     @routes.get("/v1/expand", response_model=schema.Expansion)
-    def expand(
+    async def expand(
         q: Text,
         top: Top = 10,
         min_similarity: Annotated[float, Query(ge=0, le=1)] = 0.6,
         min_count: Annotated[int, Query(ge=0, le=2**62)] = 5,
     ) -> Response:
         """A search query's own terms at weight 1, then up to `top` related ones, best first."""
-        return _answer(
-            reading, lambda vectors: expansion(vectors, q, top, min_similarity, min_count)
+        return await quick.answer(
+            lambda vectors: expansion(vectors, q, top, min_similarity, min_count)
         )
 
     @routes.post("/v1/embed", response_model=schema.Embedded)
-    def embed(body: schema.Texts) -> Response:
+    async def embed(body: schema.Texts) -> Response:
         """A vector for each text, and the words of each that the model does not know."""
 
         def embedded(vectors: Vectors) -> schema.Embedded:
             found = vectors.embed(body.texts)
             return {"vectors": found.vectors.tolist(), "unknown": found.unknown}
 
-        return _answer(reading, embedded)
+        return await (slow if sum(map(len, body.texts)) > LONG_TEXT else quick).answer(embedded)
 
 
-def _add_browsing(routes: APIRouter, reading: Reading, status: Reporting, movers: Movers) -> None:
+def _add_browsing(routes: APIRouter, quick: _Queries, model: Served) -> None:
     @routes.get("/v1/words", response_model=list[schema.Counted])
-    def words(
+    async def words(
         prefix: Annotated[str, Query(max_length=schema.MAX_QUERY_CHARACTERS)] = "", top: Top = 10
     ) -> Response:
         """The most frequent words that start with `prefix`."""
-        return _answer(reading, lambda vectors: browse.completions(vectors, prefix, top))
+        return await quick.answer(lambda vectors: browse.completions(vectors, prefix, top))
 
     @routes.get("/v1/map", response_model=list[schema.Point])
-    def neighbourhood(word: Text, top: Top = 30) -> Response:
+    async def neighbourhood(word: Text, top: Top = 30) -> Response:
         """The word, then its neighbours, placed by their first two principal components."""
-        return _answer(reading, lambda vectors: browse.neighbourhood(vectors, word, top), word)
+        return await quick.answer(lambda vectors: browse.neighbourhood(vectors, word, top), word)
 
     @routes.get("/v1/overview", response_model=schema.Overview)
-    def overview(top: Top = 10) -> Response:
+    async def overview(top: Top = 10) -> Response:
         """Progress, the newest words, and those that moved most between two checkpoints."""
-        known = {"status": status(), "movers": _scored(movers()[:top])}
-        return _answer(reading, lambda vectors: {**known, "newest": browse.newest(vectors, top)})
+        known = {"status": model.status(), "movers": _scored(model.movers()[:top])}
+        return await quick.answer(lambda vectors: {**known, "newest": browse.newest(vectors, top)})
 
 
-def _add_monitoring(routes: APIRouter, status: Reporting, access: Access) -> None:
+def _add_monitoring(routes: APIRouter, model: Served, access: Access) -> None:
     @routes.get("/healthz", response_model=schema.Detail, responses={503: {"model": schema.Detail}})
     async def health(request: Request) -> Response:
         """503 when training has died, cannot save, or is stuck. Needs no token."""
-        now = status()
+        now = model.status()
         if now.problem is None:
             return _json({"detail": "ok"}, version=now.checkpoint_version)
         trusted = access.accepts_credentials(request.headers.get("authorization", ""))
@@ -135,7 +158,7 @@ def _add_monitoring(routes: APIRouter, status: Reporting, access: Access) -> Non
     @routes.get("/metrics", response_class=Response)
     async def metrics() -> Response:
         """Counters and gauges in Prometheus's text format."""
-        return Response(prometheus_text(status()), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(prometheus_text(model.status()), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def _add_page_file(routes: APIRouter, path: str, name: str, media_type: str) -> None:
@@ -150,20 +173,6 @@ def _add_page_file(routes: APIRouter, path: str, name: str, media_type: str) -> 
 def _declare_token(openapi: dict[str, Any]) -> None:
     openapi["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     openapi["security"] = [{"token": []}]
-
-
-def _answer(reading: Reading, question: Callable[[Vectors], object], *needed: str) -> Response:
-    """The whole answer and its version come from one `reading()`, so they are never mixed."""
-    with reading() as vectors:
-        # Misses are common here, and UnknownWordError's spelling hints cost five searches each.
-        for word in needed:
-            if word not in vectors:
-                detail = f"{word[:60]!r} has no vector; /v1/words lists the words that have one."
-                return _json({"detail": detail}, 404, vectors.version)
-        try:
-            return _json(question(vectors), version=vectors.version)
-        except UsageError as error:
-            return _json({"detail": str(error)}, 422, vectors.version)
 
 
 def _json(content: object, status_code: int = 200, version: int | None = None) -> Response:

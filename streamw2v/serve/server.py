@@ -9,7 +9,9 @@ import uvicorn
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from streamw2v.serve.access import Access, listening_socket, url_of
-from streamw2v.serve.app import Movers, Reading, Reporting, application
+from streamw2v.serve.app import application
+from streamw2v.serve.connections import LimitedProtocol, connection_limit
+from streamw2v.serve.served import Served
 
 log = logging.getLogger(__name__)
 
@@ -17,21 +19,20 @@ log = logging.getLogger(__name__)
 @contextmanager
 def serving(
     listen: str,
-    reading: Reading,
-    status: Reporting,
-    movers: Movers,
+    model: Served,
     access: Access,
     search_threads: int | None = 1,
 ) -> Iterator[str]:
     """Serves while the block runs, and gives the URL.
 
-    `reading()` gives the vectors, and no row may change its owner until it is left.
     A search takes one thread, so as to leave the cores to training; None lets BLAS use them all.
     """
     with listening_socket(listen, access) as listener, threadpool_limits(search_threads, "blas"):
         config = uvicorn.Config(
-            application(reading, status, movers, access),
-            http="httptools",
+            application(model, access),
+            http=LimitedProtocol,
+            loop="asyncio",
+            backlog=max(1, connection_limit() // 8),  # so many are accepted before any is counted
             ws="none",
             lifespan="off",
             log_config=None,

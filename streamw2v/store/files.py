@@ -6,7 +6,7 @@ import mmap
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgpack
 import numpy as np
@@ -41,11 +41,7 @@ def read_array(path: Path, checksum: str) -> np.ndarray:
 def write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
     """One msgpack map, whose last value is the checksum of all the bytes before it."""
     fields = {key: value for key, value in manifest.items() if key != "checksum"}
-    body = msgpack.packb(
-        {**fields, "checksum": "0" * CHECKSUM_LENGTH},
-        default=lambda number: number.tolist(),  # numpy's numbers
-        unicode_errors="surrogateescape",  # file names need not be UTF-8
-    )[:-CHECKSUM_LENGTH]
+    body = pack({**fields, "checksum": "0" * CHECKSUM_LENGTH})[:-CHECKSUM_LENGTH]
     _write(path, [body, xxhash.xxh3_64_hexdigest(body).encode()], private=False)
 
 
@@ -53,7 +49,24 @@ def read_manifest(path: Path) -> dict[str, Any]:
     data = path.read_bytes()
     if xxhash.xxh3_64_hexdigest(data[:-CHECKSUM_LENGTH]).encode() != data[-CHECKSUM_LENGTH:]:
         raise DamagedError(f"{path.name} fails its checksum")
-    return dict(msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape"))
+    return dict(unpack(data))
+
+
+def pack(value: object) -> bytes:
+    """As msgpack, with numpy's numbers, and file names that are not UTF-8."""
+    return bytes(
+        msgpack.packb(value, default=lambda n: n.tolist(), unicode_errors="surrogateescape")
+    )
+
+
+def unpack(data: bytes) -> Any:
+    return msgpack.unpackb(data, strict_map_key=False, unicode_errors="surrogateescape")
+
+
+def create(path: Path, private: bool, flags: int = os.O_EXCL) -> BinaryIO:
+    """Opens a file for writing. Only its owner can read a private one."""
+    mode = 0o600 if private else 0o666
+    return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | flags, mode), "wb")
 
 
 def npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
@@ -74,8 +87,7 @@ def _npy_chunks(array: np.ndarray) -> Iterator[bytes | memoryview]:
 
 def _write(path: Path, chunks: Iterable[bytes | memoryview], private: bool) -> str:
     checksum = xxhash.xxh3_64()
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666)
-    with os.fdopen(descriptor, "wb") as file:
+    with create(path, private) as file:
         for chunk in chunks:
             checksum.update(chunk)
             file.write(chunk)

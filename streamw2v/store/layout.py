@@ -4,19 +4,22 @@ import os
 import re
 from pathlib import Path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 MANIFEST = "manifest.msgpack"
 LOCK = "streamw2v.lock"
 SET_ASIDE = "set-aside"
 CHECKPOINT = "checkpoint-"
+JOURNAL = "journal-"
+PRIVATE = ".private"
+REQUESTS = "requests"
 LAST_VERSION = "last-version-"
 TEMPORARY = ".tmp-checkpoint-"
 
 # Any other array may hold the user's recent text, and is for the owner's eyes only.
 PUBLIC_ARRAYS = frozenset(
-    ["words", "counts", "vectors", "norms", "admitted_at", "outputs",
-     "phrases", "phrase_counts", "phrase_scores"]
+    ["words", "counts", "vectors", "norms", "admitted_at", "outputs", "scores",
+     "phrases", "phrase_counts", "phrase_scores", "new_rows", "counted_rows", "trained_rows"]
 )  # fmt: skip
 
 

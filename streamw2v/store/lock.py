@@ -1,4 +1,4 @@
-"""One writer to a model directory. The kernel drops the lock when its process dies."""
+"""One writer to a model directory. The system drops the lock when its process dies."""
 
 import fcntl  # the filelock package would add 40 ms to every start
 import os
@@ -39,3 +39,4 @@ def locked(directory: Path) -> Iterator[None]:
                     path.unlink()
                     if is_new:
                         directory.rmdir()
+            fcntl.flock(file, fcntl.LOCK_UN)  # closing is not enough if a forked child has the file

@@ -10,7 +10,6 @@ from streamw2v.errors import UsageError
 from streamw2v.model.model import Model
 from streamw2v.settings import MAX_TOKEN_BYTES, Settings
 from streamw2v.store.word2vec_format import read_word2vec
-from streamw2v.text.splitter import split
 from streamw2v.text.tokenizer import ready_token
 
 
@@ -28,7 +27,7 @@ def pretrained_model(path: str | os.PathLike[str], options: Mapping[str, Any]) -
             places.setdefault(word, place)
     model = Model(settings)
     model.progress.pretrained = True
-    ids = model.lexicon.identify(split(" ".join(places).encode()), add=True)[: len(places)]
+    ids = model.lexicon.add_words("\n".join(places).encode())
     # The file has no counts, so they start at 0. Zipf's law turns its order into weights.
     model.lexicon.entries.aged[ids] = -len(ids) / np.arange(1, len(ids) + 1)
     model.admit(ids)

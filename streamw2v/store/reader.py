@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ import numpy as np
 from streamw2v.errors import Streamw2vError
 from streamw2v.store import layout
 from streamw2v.store.files import DamagedError, read_array, read_manifest
+from streamw2v.store.journal import Place, read_entries, updated
+from streamw2v.store.published import PHRASE_ARRAYS, PHRASE_SOURCES, Patching
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +24,18 @@ class NoModelError(Streamw2vError):
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
+    """A saved model. `open` brings its manifest and published arrays up to the journal's end."""
+
     version: int
-    saved_at: float  # seconds since 1970
     manifest: dict[str, Any]
-    arrays: dict[str, np.ndarray]  # read-only maps
+    arrays: dict[str, np.ndarray]  # not to be changed
+    journal_end: Place
+    checkpoint_saved_at: float  # seconds since 1970, like all times here
+    words_changed_at: float = 0.0  # when the journal last gave a word its first vector
+
+    @property
+    def saved_at(self) -> float:
+        return float(self.manifest["saved_at"])
 
 
 class ModelDirectory:
@@ -40,10 +50,36 @@ class ModelDirectory:
         return layout.numbered(self.path, layout.CHECKPOINT, version)
 
     def open(self, names: Collection[str] | None = None) -> Checkpoint:
-        """The newest checkpoint whose named arrays, or all, are intact.
+        """The model as it was last saved, with the named arrays or all.
 
         A name that the model has no array for is left out of `arrays`.
         """
+        if names is not None and PHRASE_ARRAYS.intersection(names):
+            names = PHRASE_SOURCES.union(names)
+        while True:
+            newest = self.versions()[-1:]
+            state = self.advance(self.newest_checkpoint(names))
+            if self.versions()[-1:] == newest:  # or the trainer may have deleted the journal
+                return state
+
+    def advance(self, state: Checkpoint) -> Checkpoint:
+        """`state` with the journal entries that it lacks. It is not changed itself."""
+        manifest, end, changed_at = state.manifest, state.journal_end, state.words_changed_at
+        patching = None
+        for entry, end in read_entries(self.path, state.journal_end, private=False):  # noqa: B007
+            patching = patching or Patching(state.arrays, manifest["settings"]["max_vocab"])
+            manifest = updated(manifest, entry)
+            if patching.apply(entry.arrays):
+                changed_at = manifest["saved_at"]
+        if patching is None:
+            return state
+        arrays = patching.result(manifest["vocabulary_size"])
+        return replace(
+            state, manifest=manifest, arrays=arrays, journal_end=end, words_changed_at=changed_at
+        )
+
+    def newest_checkpoint(self, names: Collection[str] | None = None) -> Checkpoint:
+        """The newest whose named arrays, or all, are intact, without the journal."""
         damaged: dict[int, str] = {}
         while untried := [version for version in self.versions() if version not in damaged]:
             version = untried[-1]
@@ -80,7 +116,7 @@ class ModelDirectory:
             }
         except (FileNotFoundError, NotADirectoryError) as error:
             raise DamagedError(f"{Path(error.filename).name} is missing") from error
-        return Checkpoint(version, manifest["saved_at"], manifest, arrays)
+        return Checkpoint(version, manifest, arrays, Place(version), manifest["saved_at"])
 
     def _why_empty(self) -> str:
         if self.path.is_file():

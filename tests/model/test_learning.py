@@ -4,6 +4,7 @@ import pytest
 from streamw2v import Streamw2vError, Vectors
 from streamw2v.engine.loop import Rate
 from streamw2v.model import replay
+from streamw2v.model.hot_rows import HotRows
 from streamw2v.model.lexicon import Lexicon
 from streamw2v.store.reader import ModelDirectory
 from tests.support.learning import MODES, new_model, purity, reopened, topic_lines
@@ -21,16 +22,20 @@ def with_word(word, topic, lines, seed=0):
 
 
 @pytest.mark.parametrize(("architecture", "loss"), MODES)
-def test_every_mode_learns_and_resumes_with_one_thread_or_several(tmp_path, architecture, loss):
-    last = []
+def test_every_mode_learns_and_resumes_with_one_thread_or_several(
+    tmp_path, monkeypatch, architecture, loss
+):
+    last, copies, copied = [], [], HotRows.copied
+    monkeypatch.setattr(HotRows, "copied", lambda *a: copies.append(len(a[1])) or copied(*a))
     for threads in (1, 3):
         settings = {"architecture": architecture, "loss": loss, "replay": 0, "sample": 0}
-        model = new_model(threads=threads, batch_words=2000, **settings).train(topic_lines(40))
+        model = new_model(threads=threads, batch_words=6000, **settings).train(topic_lines(40))
         first = model.progress.loss
         model = reopened(model, tmp_path / str(threads), threads=threads)
-        last.append(model.train(topic_lines(15_000)).progress.loss)
+        last.append(model.train(topic_lines(40_000)).progress.loss)
         assert last[-1] < 0.9 * first
         assert purity(model) > 0.95
+        assert any(copies) == (threads > 1)
     assert last[0] == pytest.approx(last[1], rel=0.15)
 
 
@@ -116,7 +121,8 @@ def test_a_resume_restores_every_array(tmp_path):
     model = new_model(loss="hs+ns", phrases=True).train(topic_lines(500))
     before, after = model._model.state(), reopened(model, tmp_path)._model.state()
     assert len(before["replay"]) == 5500
-    for name in before.keys() - {name for name in before if name.startswith("tree_")}:
+    assert {"tree_parents", "nodes", "pairs"} < before.keys() == after.keys()
+    for name in before:
         assert np.array_equal(before[name], after[name]), name
 
 
@@ -149,9 +155,13 @@ def test_replay_holds_only_the_latest_tokens(monkeypatch):
     for first in range(0, 2800, 700):
         buffer.append(np.arange(first, first + 700, dtype=np.int32), entries)
     assert sorted(buffer.ids) == list(range(1800, 2800))
-    sample, _ = buffer.sample(50_000, np.random.default_rng(0))
+    excerpts = buffer.plan(50_000)
+    buffer.gather(excerpts, 0, 2800, sample := np.empty(buffer.size(excerpts), np.int32))
     assert sample[sample >= 0].min() >= 1800
     assert np.median(sample) > 2300
+    buffer.append(np.arange(2800, 3000, dtype=np.int32), entries)  # after the plan was made
+    buffer.gather(excerpts, 0, 2800, sample)
+    assert sample.max() == 2799
 
 
 def test_nce_recovers_conditional_probabilities():

@@ -11,11 +11,16 @@ from streamw2v.text.splitter import split
 COUNTS = {"a": 40_000, "b": 6000, "c": 900, "d": 300, "e": 60, "f": 59}
 
 
+def batch_of(model, text):
+    """Counts `text`, and gives the batch that would be trained."""
+    ids = model.count(model.counter.prepare(split(text.encode())))
+    plan, worker = model.plan(ids, True, 0, 0.025), Worker(model)
+    return worker.sample(plan, plan.tables or model.build_tables(plan), *worker.gather(plan))
+
+
 def sampled(text, **settings):
-    """A model that has counted `text`, and the batch that it would train on."""
     model = Model(Settings(replay=0, **settings))
-    job = model.job(model.count(split(text.encode())), True, 0, 0.025)
-    return model, Worker(model).sample(job)
+    return model, batch_of(model, text)
 
 
 def repeated(counts):
@@ -44,41 +49,13 @@ def test_subsampling_keeps_words_by_the_formula():
 
 
 def test_tables_follow_the_counts():
-    model, _ = sampled(repeated({"a": 1000, "b": 1000}), ns_exponent=1)
-    before = model.rows.keep[:2].copy()
-    job = model.job(model.count(split(repeated({"b": 98_000}).encode())), True, 0, 0.025)
-    assert np.mean(Worker(model).sample(job).noise == 1) > 0.95
-    assert model.rows.keep[1] < before[1] / 2
+    model, first = sampled(repeated({"a": 1000, "b": 1000}), ns_exponent=1)
+    batch = batch_of(model, repeated({"b": 98_000}))
+    assert np.mean(batch.noise == 1) > 0.95
+    assert np.sum(batch.rows == 1) / 98_000 < np.sum(first.rows == 1) / 1000 / 2
 
 
 def test_words_with_no_row_leave_no_gap_in_a_sentence():
     model, batch = sampled("a x b\na y b", min_count=2, sample=0)
     assert batch.rows[: batch.length[0]].tolist() == [0, 1, END, 0, 1, END]
-    assert model.counter.look_up(split(b"z a")).tolist() == [GONE, 0, END]
-
-
-def test_splitting_agrees_with_python_on_random_bytes():
-    rng = np.random.default_rng(0)
-    for length in (0, 1, 62, 63, 64, 65, 127, 128, 5000):
-        weights = np.array([30, 30, 4, 4, 1, 1, 1]) / 71
-        data = bytes(rng.choice(list(b"ab\xe4 \t\n\r"), length, p=weights).tolist())
-        tokens = split(data)
-        words, keys = data.split(), tokens.keys[tokens.keys != 0].tolist()
-        assert tokens.total == len(words)
-        assert len(set(zip(words, keys, strict=True))) == len(set(words)) == len(set(keys))
-        assert len(tokens.keys) - tokens.total == sum(bool(s.split()) for s in data.splitlines())
-
-
-def test_a_sentence_with_an_overlong_token_is_dropped_whole():
-    tokens = split(b"a b\nc " + b"x" * 1025 + b" d\n" + b"y" * 1024)
-    assert (tokens.total, tokens.dropped) == (3, 1)
-
-
-def test_the_hash_never_changes():
-    """Checkpoints hold keys, and forgotten words are known by nothing else."""
-    assert split("word2vec 中文 a-token-of-more-than-16-bytes".encode()).keys.tolist() == [
-        15474674466671948913,
-        429862516757919440,
-        4842835811563730995,
-        0,
-    ]
+    assert model.counter.reread(model.counter.prepare(split(b"z a"))).tolist() == [GONE, 0, END]

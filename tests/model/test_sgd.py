@@ -5,8 +5,9 @@ import sys
 import numpy as np
 import pytest
 
-from streamw2v.model.layout import END, NOISE_SPACING, Batch
+from streamw2v.model.layout import END
 from streamw2v.model.model import Model
+from streamw2v.model.sgd import NOISE_SPACING, Batch
 from streamw2v.model.worker import Worker
 from streamw2v.settings import Settings
 from tests.support import reference
@@ -36,6 +37,9 @@ def reference_pass(model, weights, batch, draws):
         for i, centre in enumerate(sentence if len(sentence) > 1 else ()):
             reach = reach - 1 if reach > 1 and not settings.fixed_window else settings.window
             near = [j for j in range(len(sentence)) if 0 < abs(j - i) <= reach]
+            near = [j for j in near if batch.boosts[p + j] >= 0]  # the others are only targets
+            if not near:
+                continue
             context = inputs, [sentence[j] for j in near], batch.boosts[p + np.array(near)]
             how = RATE, settings.architecture == "cbow"
             if settings.uses_tree:
@@ -45,7 +49,7 @@ def reference_pass(model, weights, batch, draws):
                 k = np.arange(settings.negative)
                 noise = batch.noise[(p + i + k // draws * NOISE_SPACING) * draws + k % draws]
                 targets = [centre, *(noise if settings.loss == "nce" else noise[noise != centre])]
-                offsets = model.rows.log_odds[targets] * (settings.loss == "nce")
+                offsets = model.weights.log_odds[targets] * (settings.loss == "nce")
                 labels = np.arange(len(targets)) == 0
                 reference.step(*context, outputs, targets, labels, offsets, *how)
         p += len(sentence) + 1
@@ -75,11 +79,11 @@ def test_kernel_matches_reference(options):
         matrix[:, :dim] = rng.normal(0, 1.2 * dim**-0.25, (len(matrix), dim))
     if model.settings.uses_tree:
         model.tree.attach(np.arange(WORDS, dtype=np.int32), 1.3 ** np.arange(WORDS))
-    model.rows.log_odds[:WORDS] = rng.normal(size=WORDS)
+    model.weights.log_odds[:WORDS] = rng.normal(size=WORDS)
     rows = [row for sentence in SENTENCES for row in (*sentence, END)]
     batch = Batch(
         *[np.array(rows + [END] * 50, np.int32)] * 2,
-        rng.uniform(1, 3, len(rows)).astype(np.float32),
+        np.where(np.arange(len(rows)) % 9 == 8, -1, rng.uniform(1, 3, len(rows))).astype("f"),
         rng.integers(0, WORDS, 2000, np.int32),
         np.array([len(rows), len(rows)]),
     )

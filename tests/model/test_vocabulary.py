@@ -2,19 +2,13 @@ import os
 import random
 from itertools import count
 
-import numpy as np
 import pytest
 
 from streamw2v import UsageError, Word2Vec
 from streamw2v.model import counter
-from tests.support.learning import counts, new_model, purity, reopened, topic_lines
+from tests.support.learning import counts, new_model, purity, reopened, topic_lines, zipf_lines
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
-
-
-def zipf_lines(lines, words, seed=0):
-    ranks = np.random.default_rng(seed).zipf(1.1, (lines, 10)) % words
-    return [" ".join(f"w{rank}" for rank in line) for line in ranks.tolist()]
 
 
 def test_sightings_add_up_over_runs(tmp_path):
@@ -71,7 +65,7 @@ def test_the_next_owner_of_a_row_starts_clean():
 
 
 def test_weights_age_and_counts_do_not():
-    model = new_model(max_vocab=49, replay=0).train(["early cata"] * 1000)
+    model = new_model(max_vocab=49, replay=0, sample=0).train(["early cata"] * 1000)
     model.train(topic_lines(1000) * 100)
     assert counts(model)["early"] == 1000
     assert "later" in model.train(["later cata"] * 200)
@@ -97,6 +91,7 @@ def test_counters_pass_powers_of_two_exactly(tmp_path, start):
     model = new_model().train(topic_lines(500))
     inner, loss = model._model, model.progress.loss
     inner.lexicon.entries.counts[:48] = inner.progress.tokens_read = start - 10
+    inner.progress.tokens_kept = start - 10
     inner.weights.averages.history[:48, :2] = inner.progress.tokens_trained = start - 10
     lines = topic_lines(2000, seed=1)
     model = reopened(reopened(model, tmp_path, sample=0).train(lines), tmp_path)
@@ -118,10 +113,12 @@ def test_growth_eviction_and_resuming_stay_in_bounds(cli, tmp_path):
     assert len(counts(Word2Vec.load(tmp_path / "streamw2v-model"))) == 90_000 - 1
 
 
-def test_a_lower_min_count_admits_the_words_already_counted(tmp_path):
-    model = new_model(min_count=500).train(topic_lines(300))
+def test_after_min_count_is_lowered_the_earlier_sightings_count(tmp_path):
+    model = new_model(min_count=500).train(lines := topic_lines(300))
     assert not counts(model)
-    assert purity(reopened(model, tmp_path, min_count=5).train([])) > 0.95
+    model = reopened(model, tmp_path, min_count=50).train(more := topic_lines(40, seed=1))
+    assert counts(model)["cata"] == " ".join(lines + more).count("cata")
+    assert purity(model) > 0.95
 
 
 def test_a_cap_below_the_trees_size_is_refused(tmp_path):

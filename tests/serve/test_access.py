@@ -27,8 +27,10 @@ def model(tmp_path):
 
 @contextmanager
 def in_process(model, access, status=Status):
+    served = SavedModel(ModelDirectory(model))
+    served.status = status
     with (
-        serving("0", SavedModel(ModelDirectory(model)).reading, status, list, access) as url,
+        serving("0", served, access) as url,
         httpx.Client(base_url=url, trust_env=False) as client,
     ):
         yield client
@@ -79,7 +81,7 @@ def test_health_follows_the_status_and_tells_only_the_token_holder_why(model):
 
 @pytest.mark.parametrize("listen", ["0.0.0.0:8000", "[::]:8000", "0:8000"])
 def test_other_addresses_need_a_token_or_the_option(listen):
-    with mock.patch("socket.socket") as unopened:
+    with mock.patch("streamw2v.serve.access._Listener") as unopened:
         with pytest.raises(UsageError, match=r"STREAMW2V_TOKEN.*--no-auth"):
             listening_socket(listen, Access())
         unopened.assert_not_called()

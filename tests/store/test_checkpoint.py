@@ -25,7 +25,8 @@ def model(tmp_path):
 
 def save(model, *marks, fresh=False):
     with ModelWriter(model.path, fresh) as writer:
-        writer.resume()
+        if writer.has_model:
+            writer.go_on_from(ModelDirectory(model.path).open())
         for mark in marks:
             arrays = {"vectors": np.full((50, 4), mark), "replay": np.full(9, mark)}
             version = writer.save({"mark": mark}, arrays)
@@ -143,7 +144,7 @@ def test_fresh_sets_the_old_model_aside_once_there_is_a_new_one(model):
     save(model, 1, 2)
     inode = model.path.stat().st_ino
     with ModelWriter(model.path, fresh=True) as writer:
-        assert writer.resume() is None
+        assert not writer.has_model
     assert model.versions() == [1, 2]
     save(model, 7, 8, fresh=True)
     [aside] = (model.path / "set-aside").iterdir()
@@ -182,8 +183,7 @@ SAVE_FOR_EVER = """
 import sys, numpy as np
 from streamw2v.store.writer import ModelWriter
 with ModelWriter(sys.argv[1]) as writer:
-    last = writer.resume()
-    mark = last.manifest["mark"] if last else 0
+    mark = writer.directory.open().manifest["mark"] if writer.has_model else 0
     while True:
         mark += 1
         writer.save({"mark": mark}, {name: np.full(20_000, mark) for name in "abc"})

@@ -49,7 +49,8 @@ def test_the_trainers_own_state_is_kept(tmp_path, name):
     old = max((tmp_path / name).glob("checkpoint-*"))
     Word2Vec.load(tmp_path / name).save(tmp_path / "copy")
     (new,) = (tmp_path / "copy").glob("checkpoint-*")
-    for path in old.glob("*.npy"):
+    # Only words with a row keep their spellings, which `words` has.
+    for path in set(old.glob("*.npy")) - {old / "token_letters.npy"}:
         assert np.array_equal(np.load(path), np.load(new / path.name)), path.name
 
 

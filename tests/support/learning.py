@@ -17,7 +17,7 @@ def topic_lines(count, topics=("cat", "car", "sea", "law"), words=12, length=10,
 
 
 def new_model(**settings):
-    return Word2Vec(**{"tokenizer": "whitespace", "max_vocab": 10_000, **settings})
+    return Word2Vec(**{"tokenizer": "whitespace", "max_vocab": 10_000, "threads": 1, **settings})
 
 
 def purity(vectors, topics=("cat", "car", "sea", "law")):
@@ -34,4 +34,9 @@ def counts(model):
 
 def reopened(model, folder, **settings):
     model.save(folder)
-    return Word2Vec.load(folder, **settings)
+    return Word2Vec.load(folder, **{"threads": 1, **settings})
+
+
+def zipf_lines(lines, words, seed=0):
+    ranks = np.random.default_rng(seed).zipf(1.1, (lines, 10)) % words
+    return [" ".join(f"w{rank}" for rank in line) for line in ranks.tolist()]

@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,24 +10,19 @@ import numpy as np
 
 from streamw2v.errors import UsageError
 from streamw2v.sources.base import SILENCE, Block, Source
-from streamw2v.text.reader import TokenReader, TokenText
-from streamw2v.text.tokenizer import ready_token
 
 Sentence = str | Sequence[str | int]
 
 
-class ReadyBlock(Block):
-    """Lines of tokens that the user has already cut."""
-
-
-class Feed(Source):
+class IterableSource(Source):
     """The caller's own thread runs the iterable, since cursors and the like belong to it."""
 
-    def __init__(self, reader: TokenReader) -> None:
-        self._reader = reader
+    def __init__(self, ready_token: Callable[[str | int], str]) -> None:
+        """`ready_token` spells a token that holds whitespace."""
+        self._ready_token = ready_token
         self._queue: queue.Queue[Block | None] = queue.Queue(maxsize=4)
         self._lines: list[bytes] = []  # of the block that is filling
-        self._kind, self._first = Block, 1
+        self._tokenized, self._first = False, 1
         self._cutting = threading.Lock()  # held to take from `_lines`; adding needs no lock
 
     def pump(self, sentences: Iterable[Sentence], size: int) -> None:
@@ -35,10 +30,10 @@ class Feed(Source):
         held = 0
         for sentence in sentences:
             is_text = isinstance(sentence, str)
-            line = sentence if isinstance(sentence, str) else _joined(sentence)
-            if is_text != (self._kind is Block):
+            line = sentence if isinstance(sentence, str) else _joined(sentence, self._ready_token)
+            if is_text == self._tokenized:
                 self._cut()
-                self._kind = Block if is_text else ReadyBlock
+                self._tokenized = not is_text
             self._lines.append(line.encode(errors="surrogatepass" if is_text else "replace"))
             held += len(line) + 1
             if held >= size:
@@ -60,11 +55,6 @@ class Feed(Source):
                 return
             yield block
 
-    def read(self, block: Block) -> TokenText:
-        if not isinstance(block, ReadyBlock):
-            return self._reader.read(block)
-        return TokenText(np.frombuffer(b"\n".join(block.data), np.uint8), len(block.data), 0)  # type: ignore[arg-type]
-
     def _cut(self) -> None:
         with self._cutting:
             if self._lines:
@@ -85,7 +75,7 @@ class Feed(Source):
             self._cutting.release()
 
     def _block(self) -> Block:
-        return self._kind(self._lines.copy(), "the sentences", self._first)
+        return Block(self._lines.copy(), "the sentences", self._first, tokenized=self._tokenized)
 
     def _drop(self, count: int) -> None:
         del self._lines[:count]
@@ -97,7 +87,7 @@ class Feed(Source):
                 return self._queue.put(block, timeout=SILENCE)
 
 
-def _joined(tokens: Any) -> str:
+def _joined(tokens: Any, ready_token: Callable[[str | int], str]) -> str:
     if not isinstance(tokens, list | tuple):
         if isinstance(tokens, bytes | dict) or not isinstance(tokens, Iterable):
             raise UsageError(

@@ -1,0 +1,99 @@
+"""A model to what a checkpoint or a journal entry holds, and back."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamw2v.arrays import Array
+from streamw2v.errors import UsageError
+from streamw2v.model.changes import apply_changes
+from streamw2v.model.model import Model, Progress
+from streamw2v.settings import Settings
+from streamw2v.store import journal, layout
+from streamw2v.store.published import phrase_arrays
+from streamw2v.store.reader import Checkpoint, ModelDirectory
+
+BYTES_PER_TOKEN = 48  # in a checkpoint, for each that is being counted
+
+
+class Contents(NamedTuple):
+    manifest: dict[str, Any]
+    arrays: dict[str, Array]
+
+
+class Loaded(NamedTuple):
+    model: Model
+    checkpoint: Checkpoint
+    journal_end: journal.Place
+
+
+def contents(model: Model) -> Contents:
+    """Most of the arrays are the model's own, not copies."""
+    arrays = model.state()
+    if model.settings.phrases:
+        arrays |= phrase_arrays(arrays)
+    manifest = {"format_version": layout.FORMAT_VERSION, "settings": asdict(model.settings)}
+    return Contents(manifest | progress_of(model, model.positions), arrays)
+
+
+def progress_of(model: Model, positions: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a manifest that every journal entry has too."""
+    progress = asdict(model.progress)
+    return {"progress": progress, "vocabulary_size": len(model.rows), "positions": dict(positions)}
+
+
+def checkpoint_size(model: Model) -> int:
+    """About how many bytes a checkpoint would take."""
+    matrices = 1 + sum(bool(len(matrix)) for matrix in model.weights.matrices)
+    rows = 4 * matrices * model.settings.dim * len(model.rows)
+    return rows + BYTES_PER_TOKEN * len(model.lexicon) + model.replay.ids.nbytes
+
+
+def load_model(directory: ModelDirectory, options: Mapping[str, Any]) -> Loaded:
+    """The newest checkpoint and its journal, with `options` changing the settings that may."""
+    while True:
+        versions = directory.versions()
+        checkpoint = directory.newest_checkpoint()
+        model, end = restore_model(checkpoint, options), journal.Place(checkpoint.version)
+        for entry, end in journal.read_entries(directory.path, end, private=True):  # noqa: B007, B020
+            _check_capacity(model.settings, [entry.manifest["vocabulary_size"]])
+            apply_changes(model, entry.arrays)
+            model.progress = Progress(**entry.manifest["progress"])
+            model.move_positions(entry.manifest["positions"])
+            model.changes += 1
+        if directory.versions()[-1:] == versions[-1:]:  # or a trainer may have deleted the journal
+            return Loaded(model, checkpoint, end)
+
+
+def restore_model(saved: Checkpoint | Contents, options: Mapping[str, Any]) -> Model:
+    manifest, arrays = _migrated(saved)
+    is_blank = not (len(arrays["token_keys"]) or len(arrays["forgotten"]))
+    if is_blank:  # nothing is fixed yet
+        model = Model(Settings.of({**manifest["settings"], **options}))
+    else:
+        settings = Settings.of(manifest["settings"]).changed(options)
+        _check_capacity(settings, [manifest["vocabulary_size"], len(arrays.get("nodes", ()))])
+        model = Model(settings)
+    model.positions, model.progress = dict(manifest["positions"]), Progress(**manifest["progress"])
+    if not is_blank:
+        model.restore(arrays)
+    return model
+
+
+def _migrated(saved: Checkpoint | Contents) -> Contents:
+    manifest, arrays = saved.manifest, saved.arrays
+    if manifest["format_version"] == 1:  # which kept every record
+        progress = manifest["progress"] | {"tokens_kept": manifest["progress"]["tokens_read"]}
+        manifest = manifest | {"progress": progress}
+        arrays = dict(arrays, halvings=np.zeros(1), repeats=np.empty((0, 3), np.uint32))
+    return Contents(manifest, arrays)
+
+
+def _check_capacity(settings: Settings, rows: Iterable[int]) -> None:
+    if settings.max_vocab < (needed := max(rows)):
+        raise UsageError(
+            f"--max-vocab {settings.max_vocab} is below the {needed} rows that the model has; "
+            "raise it, or start over with --fresh."
+        )
