@@ -1,4 +1,4 @@
-"""What every export needs: files that appear whole, and numbers as text."""
+"""Writes files atomically, and formats vectors as text."""
 
 import os
 import shutil
@@ -14,6 +14,12 @@ from streamw2v.errors import Streamw2vError
 
 BATCH_NUMBERS = 1 << 17
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+STDOUT = ("-", "/dev/stdout")
+
+
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` is standard output, a pipe or a device, which cannot be replaced."""
+    return str(path) in STDOUT or (Path(path).exists() and not Path(path).is_file())
 
 
 @contextmanager
@@ -22,11 +28,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
     It is compressed if its name says so, since that is how other programs will read it.
     """
-    if str(path) in ("-", "/dev/stdout"):
+    if str(path) in STDOUT:
         yield sys.stdout.buffer
         return
     try:
-        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device
+        if is_stream(path):
             with Path(path).open("wb") as device:
                 yield device
         else:
@@ -41,6 +47,21 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise Streamw2vError(
             f"Cannot write {path} ({error.strerror}); choose another path, or free some space."
         ) from error
+
+
+@contextmanager
+def replacing_seekable(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """As `replacing`, for a writer that goes back. A stream is sent from a temporary file."""
+    from tempfile import TemporaryFile
+
+    with replacing(path) as file:
+        if is_stream(path) or Path(path).suffix in COMPRESSED:
+            with TemporaryFile() as whole:
+                yield whole
+                whole.seek(0)
+                shutil.copyfileobj(whole, file)
+        else:
+            yield file
 
 
 @contextmanager
@@ -76,7 +97,7 @@ def batches(matrix: np.ndarray, rows: np.ndarray | None = None) -> Iterator[np.n
 
 def number_lines(matrix: np.ndarray, separator: bytes) -> list[bytes]:
     """Each row in the fewest digits that read back as the same float32."""
-    import orjson  # formats floats many times faster than numpy does
+    import orjson  # unlike json and msgspec, it prints a float32 array directly
 
     if not len(matrix):
         return []
