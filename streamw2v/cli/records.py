@@ -24,7 +24,7 @@ def embed_arguments(parser: argparse.ArgumentParser) -> None:
 
 def embed(args: argparse.Namespace) -> None:
     """Answers each line before it reads the next, so a program can keep the pipe open."""
-    vectors = Vectors.load(args.model)
+    vectors = Vectors.load(args.model, args.encoding)
     vectors.require_vectors()
     try:
         lines = io.TextIOWrapper(sys.stdin.buffer, args.encoding)

@@ -19,10 +19,11 @@ from streamw2v.engine.advice import advice
 from streamw2v.engine.keeper import Keeper
 from streamw2v.engine.loop import usable_cores
 from streamw2v.engine.run import Run
-from streamw2v.errors import UsageError
+from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.settings import Settings, flag
 from streamw2v.sources.base import Source
 from streamw2v.sources.files import FileSource
+from streamw2v.sources.small_file import read_lines
 from streamw2v.store.writer import ModelWriter
 from streamw2v.text.reader import TokenReader
 
@@ -58,7 +59,7 @@ def train(args: argparse.Namespace) -> None:
     _stop_on_signals(sources)
     sys.setswitchinterval(0.0005)  # training threads need the GIL often, and only for a moment
     with ModelWriter(args.model, args.fresh) as writer, ExitStack() as stack:
-        keeper = _open_model(writer, options, args.init_from)
+        keeper = _open_model(writer, options, args.init_from, args.encoding)
         model, tokens_before = keeper.model, keeper.model.progress.tokens_read
         reader = TokenReader(
             model.settings, args.format, args.field, args.encoding, model.positions
@@ -125,12 +126,10 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
 
 def _lines_of(path: str) -> list[str]:
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise argparse.ArgumentTypeError(f"{path} is not UTF-8 text; save it as that") from None
-    except OSError as error:
-        raise argparse.ArgumentTypeError(f"cannot read {path} ({error.strerror})") from None
-    return [line.strip() for line in text.splitlines() if line.strip()]
+        return [line.strip() for line in read_lines(path) if line.strip()]
+    except Streamw2vError as error:
+        clause = re.sub("^Cannot", "cannot", str(error)).removesuffix(".")
+        raise argparse.ArgumentTypeError(clause) from None
 
 
 def _later_epochs(args: argparse.Namespace) -> list[Source]:
@@ -143,7 +142,9 @@ def _later_epochs(args: argparse.Namespace) -> list[Source]:
     ]
 
 
-def _open_model(writer: ModelWriter, options: dict[str, Any], vectors: str | None) -> Keeper:
+def _open_model(
+    writer: ModelWriter, options: dict[str, Any], vectors: str | None, encoding: str
+) -> Keeper:
     keeper = Keeper.open(writer, options)
     if keeper.version is not None:
         log.info(
@@ -158,5 +159,5 @@ def _open_model(writer: ModelWriter, options: dict[str, Any], vectors: str | Non
     elif vectors:
         from streamw2v.store.pretrained import pretrained_model
 
-        keeper.model = pretrained_model(vectors, options)
+        keeper.model = pretrained_model(vectors, options, encoding)
     return keeper

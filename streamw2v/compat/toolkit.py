@@ -18,6 +18,7 @@ from streamw2v.model.phrases import PairCounts
 from streamw2v.model.worker import make_workers
 from streamw2v.settings import Settings
 from streamw2v.sources.files import FileSource
+from streamw2v.sources.small_file import read_lines
 from streamw2v.text.layout import TEXT_PADDING
 from streamw2v.text.reader import TokenReader
 from streamw2v.text.splitter import Tokens, split
@@ -70,8 +71,7 @@ class Corpus:
 
     def _read_counts(self, path: str) -> None:
         counts: dict[str, int] = {}
-        text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-        for number, line in enumerate(text.split("\n"), 1):
+        for number, line in enumerate(read_lines(path), 1):
             match line.split():
                 case []:
                     pass

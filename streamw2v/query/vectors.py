@@ -60,19 +60,23 @@ class Vectors:
         self.index = WordIndex(words) if index is None else index
         self.tokens_read: int | None = None  # where known, it explains an empty model
         self.phrases: Sequence[str] = ()  # where known, the words that stand for several tokens
+        self.from_file = False  # a word2vec file, whose tokenizer is not known
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """The newest checkpoint of a model directory, or a word2vec file."""
+    def load(cls, path: str | os.PathLike[str], encoding: str = "utf-8") -> Self:
+        """The newest checkpoint of a model directory, or a word2vec file in `encoding`."""
         if Path(path).is_dir() or not Path(path).exists():
             return cls.of(ModelDirectory(path).open([*PUBLISHED, "phrases"]))
         from streamw2v.store.word2vec_format import read_word2vec
 
-        words, matrix = read_word2vec(path)
+        words, matrix = read_word2vec(path, encoding)
         # The file has only ranks. Zipf's law turns them into counts in the same strict order.
         counts = len(words) ** 2 // np.arange(1, len(words) + 1)
         settings = Settings(dim=matrix.shape[1], tokenizer="whitespace", min_count=1)
-        return cls(words, matrix, lengths(matrix), counts, np.zeros_like(counts), settings)
+        vectors = cls(words, matrix, lengths(matrix), counts, np.zeros_like(counts), settings)
+        vectors.index = dict(zip(words, range(len(words)), strict=True))
+        vectors.from_file = True
+        return vectors
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self:
@@ -145,6 +149,10 @@ class Vectors:
     def terms(self, text: str) -> list[str]:
         """The text's tokens as the model reads them, with its phrases joined."""
         tokens = _tokenizer(self.settings).split(text)
+        if self.from_file and not all(map(self.index.__contains__, tokens)):
+            from streamw2v.query.file_terms import file_terms
+
+            return file_terms(tokens, self.index.__contains__)
         if not self.settings.phrases:
             return tokens
         terms, start = [], 0

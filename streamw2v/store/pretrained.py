@@ -14,9 +14,11 @@ from streamw2v.text.splitter import split
 from streamw2v.text.tokenizer import ready_token
 
 
-def pretrained_model(path: str | os.PathLike[str], options: Mapping[str, Any]) -> Model:
+def pretrained_model(
+    path: str | os.PathLike[str], options: Mapping[str, Any], encoding: str = "utf-8"
+) -> Model:
     """A model that publishes exactly the file's vectors, until it is trained."""
-    words, matrix = read_word2vec(path)
+    words, matrix = read_word2vec(path, encoding)
     settings = Settings.of({"dim": matrix.shape[1], **options})
     if settings.dim != matrix.shape[1]:
         raise UsageError(f"{path} has {matrix.shape[1]} dimensions; leave out --dim.")
