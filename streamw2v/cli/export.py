@@ -12,9 +12,9 @@ from pathlib import Path
 from streamw2v.cli import count
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.export import formats as exporting
+from streamw2v.export.deny_list import read_deny_list
 from streamw2v.export.synonyms import SynonymOptions
 from streamw2v.query import explain
-from streamw2v.query.questions import read_lines
 from streamw2v.query.vectors import PUBLISHED, Vectors
 from streamw2v.settings import flag
 from streamw2v.store.follow import follow
@@ -37,15 +37,18 @@ def export_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"the N most frequent words (default: all; {exporting.SYNONYM_WORDS} for synonyms)",
     )  # fmt: skip
     add("--output-vectors", action="store_true", help="the words' output (context) vectors")
-    add("--follow", action="store_true", help="write it again at each checkpoint, until stopped")
+    add("--follow", action="store_true", help="write it again as the model changes, until stopped")
     add("--then", metavar="COMMAND", help="a shell command to run after each export")
+    add(
+        "--encoding", default="utf-8", metavar="NAME",
+        help="the codec of --deny, and of a word2vec file given as --model",
+    )  # fmt: skip
 
     add = parser.add_argument_group("synonyms").add_argument
     for option in SYNONYM_OPTIONS:
         about = f"{option.metadata['help']} (default: {option.default})"
         add(flag(option.name), type=type(option.default), metavar="N", help=about)
-    add("--deny", metavar="FILE", help="words and phrases to leave out, one a line")
-    add("--encoding", default="utf-8", metavar="NAME", help="the codec of that file")
+    add("--deny", metavar="FILE", help="words and phrases to leave out, such as a stop list")
 
 
 def export(args: argparse.Namespace) -> None:
@@ -56,7 +59,7 @@ def export(args: argparse.Namespace) -> None:
     if Path(args.model).is_file():
         if args.follow or args.output_vectors:
             raise UsageError("--follow and --output-vectors need a model directory, not a file.")
-        _write(Vectors.load(args.model), None, args)
+        _write(Vectors.load(args.model, args.encoding), None, args)
     elif args.follow:
         with suppress(KeyboardInterrupt):
             _follow(names, args)
@@ -75,10 +78,10 @@ def _follow(names: list[str], args: argparse.Namespace) -> None:
         try:
             _write(vectors, checkpoint, args)
         except Streamw2vError as error:
-            # A first failure to write is a mistake; a search engine that is down may come back.
+            # If the first write fails, an option is wrong. Any other failure may pass.
             if not has_written and not isinstance(error, ThenError):
                 raise
-            log.warning("%s It is tried again at the next checkpoint.", error)
+            log.warning("%s It is tried again when the model changes.", error)
         has_written = True
 
 
@@ -111,6 +114,5 @@ def _synonym_options(args: argparse.Namespace) -> SynonymOptions:
     if args.output_vectors and args.format == "synonyms":
         raise UsageError("Synonyms do not use output vectors; leave out --output-vectors.")
     if args.deny:
-        lines = read_lines(args.deny, args.encoding)
-        given["deny"] = [line for line in lines if not line.startswith("#")]
+        given["deny"] = read_deny_list(args.deny, args.encoding)
     return SynonymOptions(**given)

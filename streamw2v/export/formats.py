@@ -14,7 +14,14 @@ from streamw2v.export.synonyms import SynonymOptions, synonym_rules
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.words import pick
 from streamw2v.store.files import npy_header
-from streamw2v.store.output import COMPRESSED, batches, number_lines, replacing
+from streamw2v.store.output import (
+    COMPRESSED,
+    batches,
+    is_stream,
+    number_lines,
+    replacing,
+    replacing_seekable,
+)
 from streamw2v.store.word2vec_format import write_word2vec
 
 FORMATS = ("word2vec-binary", "word2vec-text", "npy", "projector", "synonyms", "lucene-word2vec")
@@ -85,8 +92,8 @@ def export(
 def _with_word_list(
     path: str | os.PathLike[str], suffix: str, words: list[str]
 ) -> Iterator[BinaryIO]:
-    """Both files are complete before either takes its place."""
-    if str(path) == "-" or (Path(path).exists() and not Path(path).is_file()):
+    """Writes the words beside `path`. Neither file is replaced until both are complete."""
+    if is_stream(path):
         raise UsageError("This format is two files, so OUT must be a file's name.")
     with replacing(_uncompressed(path).with_suffix(suffix)) as word_list:
         word_list.write(_lines(words))
@@ -98,12 +105,15 @@ def _with_word_list(
 def _write_lucene_model(
     path: str | os.PathLike[str], words: list[str], matrix: np.ndarray, rows: np.ndarray
 ) -> None:
-    """What Lucene's Word2VecSynonymFilter reads."""
+    """The zip file that Lucene's Word2VecSynonymFilter reads.
+
+    Java cannot read a small ZIP64 entry whose sizes follow its data, so they must go in its header.
+    """
     from zipfile import ZIP_DEFLATED, ZipFile
 
     names = (b64encode(word.encode()) for word in words)
     with (
-        replacing(path) as file,
+        replacing_seekable(path) as file,
         ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open("syn0.txt", "w", force_zip64=True) as entry,
     ):

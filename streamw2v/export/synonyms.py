@@ -1,19 +1,22 @@
 """Synonym rules for Solr, Elasticsearch and OpenSearch.
 
-Neighbours are not synonyms, so only pairs that choose each other are kept. An engine refuses a
-whole set in which its analyzer removes a term, or a part of one, so such terms are left out.
+Neighbours are not synonyms, so two words are paired only if each is among the other's nearest.
+An engine reads the rules with its own analyzer. It refuses the whole file if that removes a term or
+a part of one, and it applies a rule to the wrong word if that shortens one, so those are left out.
 """
 
 import logging
 import re
-import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cache
+from itertools import compress
 
 import numpy as np
 
 from streamw2v.arrays import unit
 from streamw2v.errors import UsageError
+from streamw2v.export import analyzer
 from streamw2v.query.search import score_blocks
 from streamw2v.query.stop_words import STOP_WORDS
 from streamw2v.query.vectors import Vectors
@@ -23,10 +26,11 @@ from streamw2v.settings import flag, option
 # In any language, the first hundred of 100,000 words are nearly all stop words.
 WORDS_PER_STOP_WORD = 1000
 MOST_STOP_WORDS = 100
+LONGEST_DENIED_PART = 7  # words; a longer denied phrase must be the whole term
+ENGLISH_RATIO = 100  # of `the` to `und`, above which a text is taken to hold no German
 
-PART = re.compile(r"[^\W_]+")
 HOLDS_CLASS_TOKEN = re.compile(r"<\w+>")
-SYNTAX = re.compile(r"[\\,]|=(?=>)|^#")
+SYNTAX = re.compile(r"[\\,]|=(?=>)")
 
 log = logging.getLogger(__name__)
 
@@ -47,20 +51,20 @@ class SynonymOptions:
 
 
 def synonym_rules(vectors: Vectors, rows: np.ndarray, options: SynonymOptions) -> list[str]:
-    """Lines such as `a => a, b, c`, among `rows`, which are the most frequent, in order."""
-    rows = rows[vectors.counts[rows] >= options.min_count]
-    rows = rows[min(len(vectors) // WORDS_PER_STOP_WORD, MOST_STOP_WORDS) :]
-    denied = {_parts(word) for word in options.deny}
-    rows = rows[[_is_usable(word, denied) for word in pick(vectors.words, rows)]]
-
+    """Lines such as `a => a, b, c` for the words of `rows`, which come most frequent first."""
     phrases = set(vectors.phrases)
-    terms = [
-        SYNTAX.sub(r"\\\g<0>", word.replace("_", " ") if word in phrases else word)
-        for word in pick(vectors.words, rows)
-    ]
+    denied = _denied_parts(options.deny, [*phrases, *pick(vectors.words, rows)])
+    if not vectors.from_file:  # a word2vec file has no real counts
+        rows = rows[vectors.counts[rows] >= options.min_count]
+    rows = rows[min(len(vectors) // WORDS_PER_STOP_WORD, MOST_STOP_WORDS) :]
+    terms = [w.replace("_", " ") if w in phrases else w for w in pick(vectors.words, rows)]
+    usable = [_is_usable(term, denied) for term in terms]
+    rows, terms = rows[usable], list(compress(terms, usable))
+
+    write = _term_writer(vectors, terms)
     neighbours = _mutual_neighbours(unit(vectors.matrix[rows]), options)
     rules = [
-        f"{term} => {', '.join([term, *(terms[other] for other in others)])}"
+        f"{write(term)} => {', '.join([write(term), *(write(terms[other]) for other in others)])}"
         for term, others in zip(terms, neighbours, strict=True)
         if others
     ]
@@ -74,22 +78,50 @@ def synonym_rules(vectors: Vectors, rows: np.ndarray, options: SynonymOptions) -
     return rules[: options.max_rules]
 
 
-def _parts(word: str) -> tuple[str, ...]:
-    """What an engine's analyzer is likely to split the word into."""
-    return tuple(PART.findall(unicodedata.normalize("NFKC", word).casefold()))
+def _denied_parts(entries: Collection[str], known: list[str]) -> set[tuple[str, ...]]:
+    """An entry with spaces is a phrase if the model has that phrase, or else several words."""
+    denied = {analyzer.parts(entry) for entry in entries}
+    if spaced := [entry for entry in entries if len(entry.split()) > 1]:
+        phrases = {analyzer.parts(word) for word in known if not word.isalpha()}
+        for entry in spaced:
+            if analyzer.parts(entry) not in phrases:
+                denied.update(map(analyzer.parts, entry.split()))
+    return denied
 
 
-def _is_usable(word: str, denied: set[tuple[str, ...]]) -> bool:
-    parts = _parts(word)
-    if not parts or parts[0][0].isdigit() or HOLDS_CLASS_TOKEN.search(word):
+def _is_usable(term: str, denied: set[tuple[str, ...]]) -> bool:
+    parts = analyzer.parts(term)
+    if not parts or parts[0][0].isdigit() or HOLDS_CLASS_TOKEN.search(term):
         return False
-    if not word.isprintable() or not STOP_WORDS.isdisjoint(parts):
+    if not term.isprintable() or not STOP_WORDS.isdisjoint(parts):
         return False
-    return not any(
+    if not (term.isalpha() or analyzer.survives(term)):
+        return False
+    return not denied or not any(
         parts[start : start + length] in denied
-        for length in {len(parts), *range(1, min(len(parts), 8))}
+        for length in {len(parts), *range(1, min(len(parts), LONGEST_DENIED_PART + 1))}
         for start in range(len(parts) - length + 1)
     )
+
+
+def _term_writer(vectors: Vectors, terms: list[str]) -> Callable[[str], str]:
+    """A function that escapes a term, and lists the spellings that were folded into it."""
+    # A word2vec file may be our own export, and so folded, unless it still has ß or ς.
+    is_folded = vectors.settings.tokenizer == "words" or (
+        vectors.from_file and not re.search("[ßς]", "".join(terms))
+    )
+    the, und = (
+        0 if (row := vectors.exact_row(word)) is None else int(vectors.counts[row])
+        for word in ("the", "und")
+    )
+    sharp_s = the <= ENGLISH_RATIO * und  # or English rules would be full of words like `claß`
+
+    @cache
+    def write(term: str) -> str:
+        spellings = analyzer.spellings(term, sharp_s) if is_folded else [term]
+        return ", ".join(SYNTAX.sub(r"\\\g<0>", spelling) for spelling in spellings)
+
+    return write
 
 
 def _mutual_neighbours(units: np.ndarray, options: SynonymOptions) -> list[list[int]]:

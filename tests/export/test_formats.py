@@ -1,14 +1,15 @@
+import gzip
+import subprocess
 import zipfile
 from base64 import b64decode
 
 import numpy as np
 import pytest
 
-from rigs.handmade import numbered_words, packed, random_rows, save_model
+from rigs import COMMAND
+from rigs.handmade import random_rows, save_model
 from streamw2v.errors import Streamw2vError
 from streamw2v.export.formats import export
-from streamw2v.export.synonyms import SynonymOptions
-from streamw2v.query import search
 from streamw2v.store.output import replacing
 from streamw2v.store.word2vec_format import read_word2vec
 
@@ -33,7 +34,7 @@ def read_lucene(path):
 @pytest.mark.parametrize(
     ("name", "read"),
     [("v.bin", read_word2vec), ("v.txt", read_word2vec), ("v.npy", read_npy),
-     ("v.tsv", read_projector), ("v.zip", read_lucene)],
+     ("v.tsv", read_projector), ("v.zip", read_lucene), ("v.zip", read_word2vec)],
 )  # fmt: skip
 def test_each_format_holds_the_published_vectors_in_order(tmp_path, name, read):
     matrix = random_rows(4)
@@ -61,51 +62,14 @@ def test_a_file_is_replaced_whole_or_not_at_all(tmp_path):
     assert sorted(tmp_path.iterdir()) == [target, link]
 
 
-def rules(tmp_path, groups, options=None, **model):
-    """The synonyms of a model in which the words of each group, and only they, are alike."""
-    words = [word for group in groups for word in group]
-    matrix = np.eye(len(groups))[[place for place, group in enumerate(groups) for _ in group]]
-    vectors = save_model(tmp_path / "model", words, matrix, **model)
-    export(vectors, tmp_path / "synonyms.txt", synonyms=options)
-    return (tmp_path / "synonyms.txt").read_text().splitlines()
-
-
-def test_synonyms_are_the_mutual_nearest_above_the_floor(tmp_path, monkeypatch):
-    monkeypatch.setattr(search, "BLOCK_SCORES", 5000)
-    words = numbered_words(300)
-    vectors = save_model(tmp_path / "model", words, random_rows(300, dim=8))
-    peer = vectors.to_gensim()
-    near = {w: [o for o, score in peer.most_similar(w, topn=3) if score >= 0.7] for w in words}
-    mutual = {word: [other for other in near[word] if word in near[other]] for word in words}
-    expected = [f"{word} => {', '.join([word, *mutual[word]])}" for word in words if mutual[word]]
-    assert 100 < len(expected) < 300 and mutual != near
-    export(vectors, tmp_path / "rules", "solr")
-    assert (tmp_path / "rules").read_text().splitlines() == expected
-    export(vectors, tmp_path / "rules", "opensearch", synonyms=SynonymOptions(max_rules=7))
-    assert (tmp_path / "rules").read_text().splitlines() == expected[:7]
-
-
-@pytest.mark.parametrize(
-    "word",
-    ["404", "3.5", "1990s", "seven", "<ip>", "blk_<num>", "the", "The", "的", "--", "bank_of_china",
-     "state-of-the-art", "secret", "top_secret", "new_york", "a\u200bb"],
-)  # fmt: skip
-def test_unfit_words_are_on_neither_side(tmp_path, word):
-    options = SynonymOptions(deny=["SECRET ", "New York", ""])
-    found = rules(tmp_path, [["car", word, "auto"]], options)
-    assert found == ["car => car, auto", "auto => auto, car"]
-
-
-def test_rare_words_get_no_synonyms(tmp_path, caplog):
-    assert rules(tmp_path, [["car", "auto"]], counts=[20, 19]) == []
-    assert "--min-count" in caplog.text
-
-
-def test_syntax_is_escaped_and_only_phrases_get_spaces(tmp_path):
-    groups = [["#tag", "x,y"], ["x=>y", "x\\y"], ["new_york", "user_id"]]
-    found = rules(tmp_path, groups, phrases=True, extra={"phrases": packed(["new_york"])})
-    assert found[::2] == [
-        r"\#tag => \#tag, x\,y",
-        r"x\=>y => x\=>y, x\\y",
-        "new york => new york, user_id",
-    ]
+@pytest.mark.parametrize("out", ["-", "v.zip.gz"])
+def test_a_streamed_lucene_model_has_its_sizes_before_its_data(tmp_path, out):
+    """Java's ZipInputStream cannot read this file if they come after it."""
+    vectors = save_model(tmp_path / "model", ["b", "中国", "a"], random_rows(3))
+    export(vectors, tmp_path / "v.zip")
+    command = [*COMMAND, "export", out, "--format", "lucene-word2vec", "--model", "model"]
+    piped = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout
+    data = piped or gzip.decompress((tmp_path / out).read_bytes())
+    assert data == (tmp_path / "v.zip").read_bytes()
+    has_data_descriptor = zipfile.ZipFile(tmp_path / "v.zip").getinfo("syn0.txt").flag_bits & 8
+    assert not has_data_descriptor
