@@ -15,7 +15,8 @@ def similar_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def similar(args: argparse.Namespace) -> None:
-    _print_neighbours(Vectors.load(args.model).most_similar(args.words, topn=args.top), args)
+    vectors = Vectors.load(args.model, args.encoding)
+    _print_neighbours(vectors.most_similar(args.words, topn=args.top), args)
 
 
 def analogy_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,8 @@ def analogy_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def analogy(args: argparse.Namespace) -> None:
-    _print_neighbours(Vectors.load(args.model).analogy(args.a, args.b, args.c, args.top), args)
+    vectors = Vectors.load(args.model, args.encoding)
+    _print_neighbours(vectors.analogy(args.a, args.b, args.c, args.top), args)
 
 
 def evaluate_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,11 +37,14 @@ def evaluate_arguments(parser: argparse.ArgumentParser) -> None:
         help="use the N most frequent words (default: %(default)s)",
     )  # fmt: skip
     parser.add_argument("--json", action="store_true", help="a list with an object for each file")
-    parser.add_argument("--encoding", default="utf-8", metavar="NAME", help="the files' codec")
+    parser.add_argument(
+        "--encoding", default="utf-8", metavar="NAME",
+        help="the codec of the files, and of a word2vec file given as --model",
+    )  # fmt: skip
 
 
 def evaluate(args: argparse.Namespace) -> None:
-    evaluator = Evaluator(Vectors.load(args.model), args.top)
+    evaluator = Evaluator(Vectors.load(args.model, args.encoding), args.top)
     reports: list[dict[str, Any]] = []
     for path in args.files:
         result = evaluator.evaluate(path, args.encoding)
@@ -64,6 +69,10 @@ def _neighbour_arguments(parser: argparse.ArgumentParser) -> None:
         "--top", type=count, default=10, metavar="N", help="how many words (default: %(default)s)"
     )
     parser.add_argument("--json", action="store_true", help='a list of {"word", "score"}')
+    parser.add_argument(
+        "--encoding", default="utf-8", metavar="NAME",
+        help="the codec of a word2vec file given as --model",
+    )  # fmt: skip
 
 
 def _print_neighbours(neighbours: list[tuple[str, float]], args: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""Results, as text on stdout."""
+"""Prints results on stdout."""
 
 import json
 import re
@@ -9,7 +9,7 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def print_lines(lines: Iterable[str]) -> None:
-    """As UTF-8 whatever the locale. Words are untrusted, and must not steer a terminal."""
+    """Writes UTF-8 in any locale. On a terminal, control characters in words are escaped."""
     text = "\n".join([*lines, ""])
     if sys.stdout.isatty():
         text = CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)

@@ -35,7 +35,7 @@ class AnalogyResult(NamedTuple):
 
 
 class SimilarityResult(NamedTuple):
-    spearman: float | None  # None unless the covered pairs' scores and cosines both vary
+    spearman: float | None  # None if the scores, or the cosines, are all the same
     pearson: float | None
     covered: int
     total: int
@@ -48,7 +48,7 @@ class Evaluator:
         self._units = unit(vectors.matrix[rows])
         self._index: dict[str, int] = {}
         words = map(_folded, pick(vectors.words, rows))
-        # For each row, that of the word's most frequent spelling.
+        # Maps each row to the row of its word's most frequent spelling.
         self._main = np.array([self._index.setdefault(word, row) for row, word in enumerate(words)])
 
     def evaluate(
@@ -87,7 +87,7 @@ class Evaluator:
         return [self._index.get(_folded(word), -1) for word in words]
 
     def _answers(self, given: np.ndarray) -> np.ndarray:
-        """The best word for each question, other than its own three in any spelling."""
+        """The row nearest to b - a + c, leaving out every spelling of a, b and c."""
         a, b, c = given.T
         queries = self._units[b] - self._units[a] + self._units[c]
         answers = np.empty(len(given), np.intp)

@@ -61,6 +61,36 @@ def test_queries_take_a_directory_or_a_word2vec_file(model, run, tmp_path):
     assert "accuracy 1.0000, coverage 50.0% (1 of 2)" in run("evaluate q.txt")
 
 
+def test_every_command_reads_a_vector_file_in_another_codec(run, cli, tmp_path, caplog):
+    vectors = "4 2\n男人 1.0 0.0\n女人 0.0 1.0\n国王 2.0 1.0\n女王 1.0 2.0\n"
+    (tmp_path / "v.vec").write_text(vectors, "gbk")
+    (tmp_path / "q.txt").write_text("男人 国王 女人 女王\n", "gbk")
+    run("similar 国王 --model v.vec", status=1)
+    assert "--encoding" in caplog.text
+    run("similar 国王 --model v.vec --encoding nonesuch", status=2)
+    options = "--model v.vec --encoding gbk"
+    assert run(f"similar 国王 --top 1 {options}").startswith("男人\t")
+    assert run(f"analogy 男人 国王 女人 {options}").startswith("女王\t")
+    assert "accuracy 1.0000" in run(f"evaluate q.txt {options}")
+    assert run(f"export - {options}") == vectors
+    assert cli("embed", *options.split(), stdin="女人\n".encode("gbk")).stdout == "0.0 1.0\n"
+    cli("train", "--init-from", "v.vec", "--encoding", "gbk", "q.txt")
+    assert "国王" in run("vocab")
+
+
+def test_raw_text_finds_the_words_of_a_vector_file(cli, tmp_path):
+    (tmp_path / "v.vec").write_text("cat 1.0 0.0\n苹果 0.0 1.0\n", "utf-8")
+    assert (
+        cli("embed", "--model", "v.vec", stdin="Cat!\n我喜欢苹果\n").stdout == "1.0 0.0\n0.0 1.0\n"
+    )
+
+
+def test_a_dictionary_in_another_codec_is_refused(run, tmp_path, caplog):
+    (tmp_path / "words.txt").write_text("cloud\n", "utf-16-le")
+    assert main(["train", "--user-dict", "words.txt"]) != 0
+    assert "words.txt is not UTF-8" in caplog.text
+
+
 def test_vocab_phrases_and_info(model, run):
     assert run("vocab --top 4") == "lonely\t8589934592\nwoman\t60\nman\t50\nking\t40\n"
     assert run("phrases") == "new_york\t9\t120.5\nred_wine\t7\t150.0\n"
