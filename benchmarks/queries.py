@@ -38,11 +38,13 @@ TASKS = {
         "embed",
         f"k = {NATIVE}\nfor line in open('lines'): print(*k.get_mean_vector(line.split()))",
     ),
+    "embed-file": ("embed --model in.bin", None),
     "evaluate": ("evaluate questions", NATIVE + ".evaluate_word_analogies('questions')"),
     "export-binary": ("export out.bin", NATIVE + ".save_word2vec_format('out.bin', binary=True)"),
     "export-text": ("export out.txt", NATIVE + ".save_word2vec_format('out.txt')"),
     "export-npy": ("export out.npy", None),
     "export-projector": ("export out.tsv", None),
+    "export-lucene": ("export out.zip", None),
     "export-synonyms": ("export synonyms.txt --min-similarity 0.3", None),
     "read-binary": (
         "similar {word} --model in.bin",
@@ -85,7 +87,7 @@ def make_model(folder, size, dim):
 
 
 def median_seconds(calls, repeats):
-    """The calls take turns, so that each meets the same noise."""
+    """The calls alternate, so that a busy moment on the machine slows them all."""
     seconds = [[] for _ in calls]
     for _ in range(repeats):
         for call, times in zip(calls, seconds, strict=True):
@@ -130,7 +132,7 @@ def main():
                 calls = [lambda model=model: model.most_similar(word) for model in models]
             else:
                 ours, theirs = TASKS[task]
-                if task.startswith("read"):
+                if "--model" in ours:
                     export(vectors, folder / ours.split()[-1])
                 calls = [process(folder, "-m", "streamw2v", *ours.format(word=word).split())]
                 if peer and theirs:
