@@ -19,11 +19,12 @@ from streamw2v.engine.advice import advice
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.run import Run
 from streamw2v.engine.saver import Saver
-from streamw2v.errors import UsageError
+from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.model.model import Model
 from streamw2v.settings import Settings, flag
 from streamw2v.sources.base import Source
 from streamw2v.sources.files import FileSource
+from streamw2v.sources.small_file import read_lines
 from streamw2v.store.writer import ModelWriter
 from streamw2v.text.reader import TokenReader
 
@@ -122,12 +123,10 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
 
 def _lines_of(path: str) -> list[str]:
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise argparse.ArgumentTypeError(f"{path} is not UTF-8 text; save it as that") from None
-    except OSError as error:
-        raise argparse.ArgumentTypeError(f"cannot read {path} ({error.strerror})") from None
-    return [line.strip() for line in text.splitlines() if line.strip()]
+        return [line.strip() for line in read_lines(path) if line.strip()]
+    except Streamw2vError as error:
+        clause = re.sub("^Cannot", "cannot", str(error)).removesuffix(".")
+        raise argparse.ArgumentTypeError(clause) from None
 
 
 def _later_epochs(args: argparse.Namespace) -> list[Source]:
@@ -145,7 +144,7 @@ def _open_model(writer: ModelWriter, options: dict[str, Any], args: argparse.Nam
         if args.init_from:
             from streamw2v.store.pretrained import pretrained_model
 
-            model = pretrained_model(args.init_from, options)
+            model = pretrained_model(args.init_from, options, args.encoding)
         else:
             model = Model(Settings.of(options))
         return Saver(Engine(model, args.threads), writer, None, journaling=True)

@@ -19,6 +19,7 @@ from streamw2v.model.phrases import PhraseRule, score_pairs
 from streamw2v.model.sketch import Sketch
 from streamw2v.settings import MAX_TOKEN_BYTES, Settings
 from streamw2v.sources.files import FileSource
+from streamw2v.sources.small_file import read_lines
 from streamw2v.status import Status
 from streamw2v.text.layout import TEXT_PADDING
 from streamw2v.text.phrases import JOINER, without_overlaps
@@ -76,8 +77,7 @@ class Corpus:
 
     def _read_counts(self, path: str) -> None:
         counts: dict[str, int] = {}
-        text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-        for number, line in enumerate(text.split("\n"), 1):
+        for number, line in enumerate(read_lines(path), 1):
             match line.split():
                 case []:
                     pass
