@@ -15,6 +15,7 @@ from typing import NamedTuple
 from rigs import COMMAND
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+CACHE = Path(__file__).resolve().parents[1] / ".cache"
 GENSIM = [sys.executable, str(Path(__file__).with_name("gensim_peer.py"))]
 
 # A small parent of its own, since a process starts with its parent's peak memory as its own.
@@ -37,9 +38,12 @@ def unpacked(name, folder):
     packed = SHARED / "data" / f"{name}.xz"
     if not packed.exists():
         sys.exit(f"{packed} is missing; the benchmarks take their text from there.")
-    with lzma.open(packed) as source, (folder / name).open("wb") as target:
-        shutil.copyfileobj(source, target)
-    return folder / name
+    if not (plain := CACHE / name).exists():  # unpacking takes longer than many a run
+        CACHE.mkdir(exist_ok=True)
+        with lzma.open(packed) as source, (folder / name).open("wb") as target:
+            shutil.copyfileobj(source, target)
+        shutil.move(folder / name, plain)
+    return shutil.copy(plain, folder / name)
 
 
 def measure(command, piped=(), cwd=None):

@@ -1,19 +1,25 @@
-"""How near the SGD kernel runs to the core's peak, and where the rest of the headline run goes."""
+"""Where the CPU time of a run goes, and how near the SGD kernel runs to the core's peak."""
 
 import os
+import subprocess
 import time
 from collections import Counter
+from contextlib import ExitStack
+from functools import partial
+from unittest import mock
 
 import numpy as np
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from harness import row, run_parts, unpacked
+from harness import row, run_parts, unpacked, warm_up
 from speed import ONE_EPOCH
 from streamw2v.cli.main import main
+from streamw2v.engine import saver
 from streamw2v.engine.loop import Pass
 from streamw2v.model.layout import END
+from streamw2v.model.model import Model
 from streamw2v.model.worker import Worker
 from streamw2v.native.emitter import Emitter, vector_registers
 
@@ -53,45 +59,55 @@ def context_pairs(rows):
     return 2 * sum(n * (WINDOW - d) / WINDOW for d, n in enumerate(together))
 
 
-def profile(folder, _):
+STAGES = {
+    (Pass, "_read"): "reading (serial)",
+    (Pass, "_count_and_plan"): "counting and planning (serial)",
+    (saver, "take_counts"): "taking the journal's counts (serial)",
+    (Pass, "_prepare"): "checking, splitting, looking up and finding repeats",
+    (Model, "build_tables"): "tables",
+    (Worker, "gather"): "gathering replay",
+    (Worker, "sample"): "subsampling and noise",
+    (Worker, "descend"): "SGD",
+    (Worker, "average"): "averaging",
+}
+
+
+def clocked(corpus, model, options):
+    """CPU seconds in each stage and in all, and the context pairs that SGD was given."""
     spent, batches = Counter(), []
 
-    def clock(owner, name):
-        function = getattr(owner, name)
+    def timed(function, label, *arguments):
+        began = time.thread_time()
+        result = function(*arguments)
+        spent[label] += time.thread_time() - began
+        if label == "SGD" and "--replay" in options:
+            batches.append(arguments[1].rows)
+        return result
 
-        def timed(*arguments):
-            began = time.perf_counter()
-            result = function(*arguments)
-            spent[name] += time.perf_counter() - began
-            if name == "descend":
-                batches.append(arguments[1].rows)
-            return result
+    with ExitStack() as stack, subprocess.Popen(["cat", corpus], stdout=subprocess.PIPE) as cat:
+        for (owner, name), label in STAGES.items():
+            wrapper = partial(timed, getattr(owner, name), label)
+            stack.enter_context(mock.patch.object(owner, name, lambda *a, f=wrapper: f(*a)))
+        os.dup2(cat.stdout.fileno(), 0)
+        began = time.process_time()
+        main(["train", "--model", str(model), *options])
+        total = time.process_time() - began
+    return spent, total, sum(map(context_pairs, batches))
 
-        setattr(owner, name, timed)
 
+def profile(options, folder, _):
     corpus = unpacked("wikipedia.txt", folder)
-    stages = {
-        (Pass, "_next_block"): "reading (serial)",
-        (Pass, "_count"): "counting, admission and tables (serial)",
-        (Worker, "sample"): "subsampling and noise",
-        (Worker, "descend"): "SGD",
-        (Worker, "_update_averages"): "averaging",
-    }
-    for stage in [*stages, (Pass, "run")]:
-        clock(*stage)
-    for model in ("warm-up", "model"):
-        spent.clear(), batches.clear()
-        with corpus.open() as text:
-            os.dup2(text.fileno(), 0)
-            main(["train", "--model", str(folder / model), *ONE_EPOCH, "--threads", "1"])
-    for (_, name), label in stages.items():
-        row(label, f"{spent[name]:.2f} s", f"{spent[name] / spent['run']:.0%}")
-    rest = spent["run"] - sum(spent[name] for _, name in stages)
-    row("checking, splitting and looking up", f"{rest:.2f} s", f"{rest / spent['run']:.0%}")
-    rate = 3 * DIM * TARGETS * sum(map(context_pairs, batches)) / spent["descend"]
-    peak = peak_rate()
-    print(f"SGD: {rate / 1e9:.0f}G of {peak / 1e9:.0f}G multiply-adds a second, {rate / peak:.0%}")
+    warm_up(folder / "warm-up", corpus, *options)
+    spent, total, pairs = clocked(corpus, folder / "model", options)
+    serial = sum(seconds for label, seconds in spent.items() if "serial" in label)
+    rest = {"the rest, with saving": total - spent.total(), "all serial stages": serial}
+    for label, seconds in ({label: spent[label] for label in STAGES.values()} | rest).items():
+        row(label, f"{seconds:.3f} s", f"{seconds / total:.1%}")
+    if pairs:
+        rate, peak = 3 * DIM * TARGETS * pairs / spent["SGD"], peak_rate()
+        print(f"SGD: {rate / 1e9:.0f}G of {peak / 1e9:.0f}G multiply-adds a second")
 
 
 if __name__ == "__main__":
-    run_parts({"profile": profile}, __doc__)
+    runs = {"headline": ONE_EPOCH, "no_replay": ["--replay", "0"], "defaults": []}
+    run_parts({name: partial(profile, options) for name, options in runs.items()}, __doc__)

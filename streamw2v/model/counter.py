@@ -7,6 +7,7 @@ import numpy as np
 
 from streamw2v.arrays import Array
 from streamw2v.model.entries import CANDIDATE, discount
+from streamw2v.model.layout import GONE
 from streamw2v.model.lexicon import Lexicon, Lookup
 from streamw2v.model.phrases import PhraseRule, with_phrases
 from streamw2v.model.repeats import NO_THINNING, Repeats, Thinning
@@ -50,8 +51,11 @@ class Counter:
         thinning = repeats.thin(tokens) if repeats else NO_THINNING
         return Text(tokens, self.lexicon.look_up(tokens.keys), thinning)
 
-    def count(self, text: Text, min_weight: float) -> tuple[Array, Array]:
-        """The ids to train on, and the candidates that have earned a row."""
+    def count(self, text: Text, min_weight: float) -> tuple[Array, Array, Array]:
+        """The ids to train on, the candidates that have earned a row, and the storm ids among them.
+
+        A storm id earned its row in repeated records, and is not to learn from the first few.
+        """
         lexicon, min_count = self.lexicon, self._settings.min_count
         self._age_if_due()
         self._total_weight += text.kept
@@ -60,12 +64,15 @@ class Counter:
         places = lexicon.count(ids, min_count, min_weight)
         earned = [ids[places]]
         lexicon.store_spellings(earned[0], text.tokens.text, text.tokens.starts[places])
+        storm_ids = ids[:0]
         if len(text.thinning.places):
             # Repeats add no weight, beyond what a word needs to get a row and to keep it.
             discount(lexicon.entries, ids, text.thinning.places, max(2 * min_weight, min_count))
+            if len(storm_ids := np.intersect1d(earned[0], text.thinning.dropped_ids(ids))):
+                ids[np.isin(ids, storm_ids)] = GONE
         ids, phrases = self._with_phrases(text.thinning.apply(ids), is_new=True)
         earned += [some[lexicon.count(some, min_count, min_weight)] for some in phrases]
-        return ids, np.concatenate(earned)
+        return ids, np.concatenate(earned), storm_ids
 
     def reread(self, text: Text) -> Array:
         """The ids to train on, for text that was counted before."""

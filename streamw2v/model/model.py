@@ -88,12 +88,13 @@ class Model:
     def count(self, text: Text) -> Array:
         """Counts new text, admits the words that have earned a row, and returns its ids."""
         halvings = self.counter.halvings
-        ids, earned = self.counter.count(text, self.rows.min_weight)
+        ids, earned, storm_ids = self.counter.count(text, self.rows.min_weight)
         if self.counter.halvings != halvings:
             self.rows.reweigh()
         self.progress.tokens_read += text.tokens.total
         self.progress.tokens_kept += text.kept
         if self.settings.replay:
+            self.replay.erase(storm_ids, self.lexicon.entries)
             self.replay.append(ids, self.lexicon.entries)
         self.admit(earned)
         return ids

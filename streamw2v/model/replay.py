@@ -56,16 +56,27 @@ class Replay:
 
     def revisit(self, ids: Array, entries: Entries) -> None:
         """These ids just got rows, so the sightings that earned them have not been trained on."""
-        ids = ids[-MOST_NEW_WORDS:]
+        self._sightings.append(self._last_places(ids[-MOST_NEW_WORDS:], entries))
+
+    def erase(self, ids: Array, entries: Entries) -> None:
+        """Removes the last few sightings of candidates."""
+        if len(ids):
+            self._ring[self._last_places(ids, entries)] = GONE
+
+    def _last_places(self, ids: Array, entries: Entries) -> Array:
         places = entries.sightings[ids]
-        still_there = (self._ring[places] == ids[:, None]) & (places < self.written)
-        self._sightings.append(places[still_there])
+        still_there: Array = places[(self._ring[places] == ids[:, None]) & (places < self.written)]
+        return still_there
 
     def plan(self, tokens: int) -> Excerpts:
         """Excerpts of about so many tokens in all."""
         sightings, self._sightings = np.concatenate([self._ring[:0], *self._sightings]), []
         if not self.written:
             return Excerpts(0, 0, sightings)
+        if len(sightings):  # new words that stand together share an excerpt
+            sightings = sightings[
+                np.unique(sightings // (AROUND_SIGHTING // 3), return_index=True)[1]
+            ]
         # Sightings count towards the tokens asked for, but never displace more than half.
         self._owed += tokens - min(self.size(Excerpts(self.written, 0, sightings)), tokens // 2)
         drawn, self._owed = divmod(self._owed, min(EXCERPT, self.written) + 1)
@@ -87,7 +98,7 @@ class Replay:
         if len(ids):
             middles = np.empty(SIGHTING_PASSES * len(excerpts.sightings) + excerpts.drawn, np.int64)
             revisited = len(middles) - excerpts.drawn
-            middles[:revisited] = np.tile(np.sort(excerpts.sightings), SIGHTING_PASSES)
+            middles[:revisited] = np.tile(excerpts.sightings, SIGHTING_PASSES)
             _gather(ring, excerpts.written, middles, revisited, seed, known, ids, ages)
         return ages
 

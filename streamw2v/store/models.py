@@ -10,6 +10,7 @@ from streamw2v.arrays import Array
 from streamw2v.errors import UsageError
 from streamw2v.model.changes import apply_changes
 from streamw2v.model.model import Model, Progress
+from streamw2v.model.repeats import presumed_kept
 from streamw2v.settings import Settings
 from streamw2v.store import journal, layout
 from streamw2v.store.published import phrase_arrays
@@ -88,6 +89,7 @@ def _migrated(saved: Checkpoint | Contents) -> Contents:
         progress = manifest["progress"] | {"tokens_kept": manifest["progress"]["tokens_read"]}
         manifest = manifest | {"progress": progress}
         arrays = dict(arrays, halvings=np.zeros(1), repeats=np.empty((0, 3), np.uint32))
+        arrays["repeats_kept"] = presumed_kept(manifest["vocabulary_size"])
     return Contents(manifest, arrays)
 
 

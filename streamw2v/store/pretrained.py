@@ -8,6 +8,7 @@ import numpy as np
 
 from streamw2v.errors import UsageError
 from streamw2v.model.model import Model
+from streamw2v.model.repeats import presumed_kept
 from streamw2v.settings import MAX_TOKEN_BYTES, Settings
 from streamw2v.store.word2vec_format import read_word2vec
 from streamw2v.text.tokenizer import ready_token
@@ -33,5 +34,6 @@ def pretrained_model(
     # The file has no counts, so they start at 0. Zipf's law turns its order into weights.
     model.lexicon.entries.aged[ids] = -len(ids) / np.arange(1, len(ids) + 1)
     model.admit(ids)
+    model.repeats.kept = presumed_kept(len(ids))
     model.weights.adopt(np.arange(len(ids)), matrix[list(places.values())])
     return model
