@@ -1,15 +1,16 @@
-"""Keeps a pgvector table in step with a model directory, once or through every outage."""
+"""Publishes a model directory to a pgvector table, once or whenever it changes."""
 
 import logging
 import threading
 import time
 from collections.abc import Iterator
+from operator import add
 
 import psycopg
 
 from streamw2v.errors import Streamw2vError
 from streamw2v.export.database import Database, cause
-from streamw2v.export.postgres import VectorTable
+from streamw2v.export.postgres import Changes, VectorTable
 from streamw2v.query.vectors import PUBLISHED, Vectors
 from streamw2v.store.follow import follow
 from streamw2v.store.reader import Checkpoint, ModelDirectory
@@ -17,6 +18,9 @@ from streamw2v.store.reader import Checkpoint, ModelDirectory
 FIRST_RETRY_SECONDS = 0.25
 LONGEST_RETRY_SECONDS = 10.0
 RECHECK_SECONDS = 60.0
+# An update compares every word, so the publisher rests for a multiple of the time that it took.
+REST_PER_SECOND = 4
+LONGEST_REST_SECONDS = 10.0
 # What a restart, a failover or a full disk gives. Anything else would fail again.
 OUTAGES = (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction)
 
@@ -28,7 +32,9 @@ class Publisher:
         self._directory = directory
         self._database = database
         self._table = table
-        self._published: int | None = None
+        self._unreported = Changes(0, 0)
+        self._reported_version: int | None = None
+        self._reported_at = 0.0
 
     def once(self) -> None:
         try:
@@ -38,13 +44,16 @@ class Publisher:
 
     def forever(self) -> None:
         delay, reported = FIRST_RETRY_SECONDS, None
-        # A server that is up and turns down the first attempt will not change its mind.
+        # If the server is up and refuses the first attempt, the URL or the role is wrong.
         patient = self._database.is_down()
         while True:
             try:
                 for checkpoint in self._checkpoints_until_recheck():
+                    began = time.monotonic()
                     self._publish(checkpoint)
                     delay, reported, patient = FIRST_RETRY_SECONDS, None, True
+                    rest = REST_PER_SECOND * (time.monotonic() - began)
+                    time.sleep(min(rest, LONGEST_REST_SECONDS))
             except psycopg.Error as error:
                 if not isinstance(error, OUTAGES) or not (patient or self._database.is_down()):
                     raise self._failure(error) from None
@@ -55,7 +64,7 @@ class Publisher:
                 delay, patient = min(2 * delay, LONGEST_RETRY_SECONDS), True
 
     def _checkpoints_until_recheck(self) -> Iterator[Checkpoint]:
-        """Starting over now and then repairs a table that changed while the model stood still."""
+        """Ends after a while, so that a table that others changed is repaired with no new model."""
         due = threading.Event()
         timer = threading.Timer(RECHECK_SECONDS, due.set)
         timer.daemon = True
@@ -67,13 +76,20 @@ class Publisher:
 
     def _publish(self, checkpoint: Checkpoint) -> None:
         with self._database.connect() as connection:
-            written, deleted = self._table.update(connection, Vectors.of(checkpoint))
-        if written or deleted or checkpoint.version != self._published:
+            changes = self._table.update(connection, Vectors.of(checkpoint))
+        self._report(checkpoint.version, changes)
+
+    def _report(self, version: int, changes: Changes) -> None:
+        """The journal changes one version every few seconds, so those changes are added up."""
+        written, deleted = self._unreported = Changes(*map(add, self._unreported, changes))
+        is_due = time.monotonic() - self._reported_at >= RECHECK_SECONDS
+        if version != self._reported_version or (is_due and (written or deleted)):
             log.info(
                 "Published checkpoint %d to %s: %d written, %d deleted.",
-                checkpoint.version, self._table.name, written, deleted,
+                version, self._table.name, written, deleted,
             )  # fmt: skip
-        self._published = checkpoint.version
+            self._unreported = Changes(0, 0)
+            self._reported_version, self._reported_at = version, time.monotonic()
 
     def _failure(self, error: psycopg.Error) -> Streamw2vError:
         return Streamw2vError(

@@ -1,6 +1,8 @@
 """`publish` against a real PostgreSQL with pgvector."""
 
+import dataclasses
 import json
+import logging
 from unittest import mock
 
 import numpy as np
@@ -109,6 +111,77 @@ def test_a_table_changed_by_others_is_repaired_while_the_model_stands_still(db, 
     ):
         publisher(model, db.url).forever()
     assert holds(db, PETS)
+
+
+def test_a_write_by_another_during_an_update_is_undone_by_the_next(db, model):
+    def write_and_interfere(*arguments):
+        db.sql("UPDATE word_vectors SET embedding = embedding + embedding WHERE word = 'bus'")
+        write(*arguments)
+
+    first, write, moved = publisher(model, db.url), VectorTable._write, {"cat": -PETS["cat"]}
+    first.once()
+    save(model, PETS | moved)
+    with mock.patch.object(VectorTable, "_write", write_and_interfere):
+        first.once()
+    assert not holds(db, PETS | moved)
+    first.once()
+    assert holds(db, PETS | moved)
+
+
+def test_changes_within_one_version_are_published_without_reading_back(db, model, caplog):
+    def states(*_):
+        for step in range(1, 4):
+            vectors = PETS | {"cat": PETS["cat"] * step, "new" * step: PETS["dog"]}
+            save(model, vectors)
+            yield dataclasses.replace(ModelDirectory(model).open(), version=7)
+            assert holds(db, vectors)
+        raise KeyboardInterrupt
+
+    caplog.set_level(logging.INFO)
+    with (
+        mock.patch.object(publish, "follow", states),
+        mock.patch.object(
+            VectorTable, "_read", autospec=True, side_effect=VectorTable._read
+        ) as read,
+        pytest.raises(KeyboardInterrupt),
+    ):
+        publisher(model, db.url).forever()
+    assert read.call_count == 1
+    assert caplog.text.count("Published checkpoint 7") == 1
+
+
+def test_a_vacuum_of_an_hnsw_index_is_neither_cancelled_nor_waited_for(db, model):
+    first = publisher(model, db.url + "?options=-c%20lock_timeout%3D10s")
+    first.once()
+    db.sql("CREATE INDEX ON word_vectors USING hnsw (embedding vector_cosine_ops)")
+    db.sql(  # an autovacuum that starts at once, and is too slow to end during this test
+        "ALTER TABLE word_vectors SET (autovacuum_vacuum_threshold = 0,"
+        " autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_cost_delay = 100,"
+        " autovacuum_vacuum_cost_limit = 1, fillfactor = 10)"
+    )
+    db.sql(
+        "INSERT INTO word_vectors SELECT n, array_fill(n, '{16}')::vector, 0"
+        " FROM generate_series(1, 1000) n; DELETE FROM word_vectors WHERE model_version = 0"
+    )
+    vacuums = "SELECT pid FROM pg_stat_progress_vacuum WHERE relid = 'word_vectors'::regclass"
+    vacuum = wait_for(lambda: db.sql(vacuums))
+    first.once()
+    save(model, {"cat": -PETS["cat"]})
+    first.once()
+    assert holds(db, {"cat": -PETS["cat"]})
+    assert db.sql(vacuums) == vacuum
+    db.sql(f"SELECT pg_cancel_backend({vacuum[0][0]}); DROP TABLE word_vectors")
+
+
+def test_pgvector_in_a_schema_off_the_search_path(db, model):
+    db.sql('CREATE SCHEMA "Add ons"; CREATE EXTENSION vector SCHEMA "Add ons"')
+    try:
+        publisher(model, db.url).once()
+        save(model, {"cat": -PETS["cat"]})
+        publisher(model, db.url).once()
+        assert holds(db, {"cat": -PETS["cat"]})
+    finally:
+        db.sql('DROP SCHEMA "Add ons" CASCADE')
 
 
 def test_a_publisher_killed_in_a_transaction_leaves_the_last_checkpoint_whole(db, model):

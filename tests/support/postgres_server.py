@@ -37,7 +37,7 @@ class Postgres:
 
     def start(self):
         host, port = self.address.split(":")
-        options = f"-h {host} -p {port} -k '' -c fsync=off"
+        options = f"-h {host} -p {port} -k '' -c fsync=off -c autovacuum_naptime=1"
         self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", options)
 
     def crash(self):
