@@ -1,97 +1,234 @@
-"""Makes kafka-python's consumer deliver a whole batch of values as one record.
+"""Cuts what a broker sent into blocks by the batches' headers alone.
 
-Its objects for each record cost more than training on the record does, and hold the GIL. It still
-fetches, checks and decompresses each batch, and leaves out aborted ones. This module reaches into
-its private parts to get at the bytes, which is why its version is pinned.
+Checksums, decompression, splitting into records and --encoding wait until a worker thread asks
+for `decoded()`. A block that fails there is never counted, so its position is never saved.
 """
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import NamedTuple
 
-from kafka.consumer.fetcher import Fetcher
-from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
-from kafka.record.util import decode_varint
+import numpy as np
+from crc32c import crc32c
+from kafka import codec, errors
+from kafka.record.legacy_records import LegacyRecordBatch
+from kafka.record.util import encode_varint
 
+from streamw2v.arrays import Array
+from streamw2v.errors import Streamw2vError
+from streamw2v.sources.base import Block
+from streamw2v.sources.kafka import records
+from streamw2v.sources.kafka.records import (
+    ATTRIBUTES,
+    CHECKSUM,
+    COUNT,
+    END,
+    EPOCH,
+    FIRST_OFFSET,
+    NEXT_OFFSET,
+    PRODUCER,
+    START,
+    Values,
+)
+from streamw2v.sources.reading import record_as_utf8
 
-@dataclass(slots=True)
-class Values:
-    """What such a record has as its value."""
-
-    offsets: Sequence[int]
-    values: list[bytes | None]  # None is a tombstone
-    size: int
-
-    def __len__(self) -> int:
-        return self.size
-
-
-def deliver_batches(consumer: Any) -> None:
-    consumer._fetcher.PartitionRecords = _PartitionBatches
-
-
-def values_of(record: Any) -> Values:
-    """Message formats from before Kafka 0.11 still come one at a time."""
-    if isinstance(record.value, Values):
-        return record.value
-    return Values([record.offset], [record.value], record.serialized_value_size + 2)
-
-
-class _PartitionBatches(Fetcher.PartitionRecords):  # type: ignore[misc]
-    def __init__(self, offset: int, partition: Any, batches: Any, **options: Any) -> None:
-        self._batches = batches
-        super().__init__(offset, partition, self, **options)
-
-    def next_batch(self) -> Any:
-        batch = self._batches.next_batch()
-        if isinstance(batch, DefaultRecordBatch):
-            batch.__class__ = _WholeBatch
-        return batch
+DECOMPRESSORS: dict[int, Callable[[bytes], bytes]] = {
+    1: codec.gzip_decode,
+    2: codec.snappy_decode,
+    3: codec.lz4_decode,
+    4: codec.zstd_decode,
+}
 
 
-class _WholeBatch(DefaultRecordBatch):  # type: ignore[misc]
-    __slots__ = ()
+class Decoding(NamedTuple):
+    """How values become blocks."""
 
-    def __iter__(self) -> Iterator[Any]:
-        self._maybe_uncompress()
-        first, last, count = self.base_offset, self.last_offset, self.records_count
-        data, start = bytes(self._buffer), self._pos
-        gapless = count == last - first + 1  # unless compacted
-        offsets = range(first, last + 1) if gapless else _offsets(data, start, count, first)
-        whole = Values(offsets, _values(data, start, count), len(data) - start)
-        yield DefaultRecord(whole.size, last, 0, 0, None, whole, [])
+    size: int  # of a block, in bytes
+    encoding: str
+    as_lines: bool  # plain text, for which no record needs to be an object of its own
 
 
-# A record is: length, attributes (one byte), time, offset, key's length, key, value's length,
-# value, headers. Numbers are zigzag varints, and a length of -1 means null.
+class Batches:
+    """Consecutive batches of a partition, unpacked once for all the blocks that share them."""
+
+    def __init__(self, data: bytes, table: Array, wanted: Array) -> None:
+        self._data, self._table, self._wanted = data, table, wanted
+        self._lock = threading.Lock()
+        self._unpacked: tuple[bytes, Values] | None = None
+
+    def values(self, first: int, end: int) -> tuple[bytes, Values]:
+        """The values from offset `first` to before `end`, and the bytes that they lie in."""
+        with self._lock:
+            data, values = self._unpacked = self._unpacked or self._unpack()
+        start, stop = np.searchsorted(values.offsets, (first, end))
+        return data, Values(*(column[start:stop] for column in values))
+
+    def _unpack(self) -> tuple[bytes, Values]:
+        # Batches that are left out are checked too: damage may be why they seem unwanted.
+        new = self._table[self._table[:, ATTRIBUTES] != records.OLD_FORMAT]
+        spans = zip(
+            (new[:, START] + records.ATTRIBUTES_AT).tolist(), new[:, END].tolist(), strict=True
+        )
+        if [crc32c(self._data[start:end]) for start, end in spans] != new[:, CHECKSUM].tolist():
+            raise ValueError("wrong checksum")
+        table = self._table[self._wanted]
+        payloads = [
+            _payload(self._data, *row) for row in table[:, [START, END, ATTRIBUTES]].tolist()
+        ]
+        data, sizes = b"".join(payloads), np.fromiter(map(len, payloads), np.int64)
+        room = len(data) // records.SHORTEST_RECORD
+        if len(new) == len(self._table):
+            room = min(room, table[:, COUNT].sum())
+        found = np.empty((3, room), np.int64)
+        first_offsets = table[:, FIRST_OFFSET].copy()
+        count = records.find_values(_array(data), sizes, first_offsets, Values(*found))
+        if count < 0:
+            raise ValueError("malformed record")
+        return data, Values(*found[:, :count])
 
 
-def _values(data: bytes, at: int, count: int) -> list[bytes | None]:
-    values: list[bytes | None] = []
-    for _ in range(count):
-        length, at = decode_varint(data, at)
-        end, at = at + length, at + 1
-        while data[at] > 127:  # the time
-            at += 1
-        at += 1
-        while data[at] > 127:  # the offset
-            at += 1
-        if data[at + 1] == 1:  # no key
-            at += 2
-        else:
-            length, at = decode_varint(data, at + 1)
-            at += length
-        length, at = decode_varint(data, at)
-        values.append(None if length < 0 else data[at : at + length])
-        at = end
-    return values
+@dataclass(frozen=True, kw_only=True)
+class PackedBlock(Block):
+    """The records from offset `first_record` to before `end`. Its own `data` is empty."""
+
+    batches: Batches
+    end: int
+    decoding: Decoding
+
+    def decoded(self) -> Block:
+        try:
+            data, values = self.batches.values(self.first_record, self.end)
+        except Exception as error:  # each decompressor has its own classes
+            raise Streamw2vError(
+                f"Kafka sent a damaged batch at or after offset {self.first_record} of "
+                f"{self.origin} ({error}); try again, or repair the broker's log."
+            ) from error
+        return Block(
+            self._lines(data, values) or self._separate(data, values),
+            origin=self.origin,
+            first_record=int(values.offsets[0]) if len(values.offsets) else self.first_record,
+            positions=self.positions,
+            skipped=int(np.count_nonzero(values.lengths < 0)),
+            topic=self.topic,
+        )
+
+    def _lines(self, data: bytes, values: Values) -> bytes | None:
+        if not self.decoding.as_lines or self.decoding.encoding != "utf-8":
+            return None
+        out = np.empty(values.lengths.sum() + len(values.lengths), np.uint8)
+        length = records.join_lines(_array(data), values, out)
+        return out[:length].tobytes() if length > 0 else None
+
+    def _separate(self, data: bytes, values: Values) -> list[bytes]:
+        present = values.lengths >= 0
+        starts, ends = values.starts[present], (values.starts + values.lengths)[present]
+        kept = [data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+        if (encoding := self.decoding.encoding) != "utf-8":
+            kept = [record_as_utf8(value, encoding) for value in kept]
+        return kept
 
 
-def _offsets(data: bytes, at: int, count: int, base: int) -> list[int]:
-    offsets = []
-    for _ in range(count):
-        length, at = decode_varint(data, at)
-        _, after_time = decode_varint(data, at + 1)
-        offsets.append(base + decode_varint(data, after_time)[0])
-        at += length
-    return offsets
+class Fetched:
+    """One partition's share of a fetch, without the batches that begin at `stop` or later.
+
+    `aborted` has the producer and the first offset of each aborted transaction in it.
+    """
+
+    def __init__(self, data: bytes, aborted: Iterable[tuple[int, int]], stop: int) -> None:
+        table = np.empty((len(data) // records.SHORTEST_BATCH, records.COLUMNS), np.int64)
+        count = records.find_batches(_array(data), table)
+        if count < 0:
+            raise errors.CorruptRecordError("impossible length")
+        table = table[:count]
+        # An old compressed message names its last offset, so the first past `stop` is kept too.
+        past = np.flatnonzero(table[:, FIRST_OFFSET] >= stop)
+        count = past[0] + (table[past[0], ATTRIBUTES] == records.OLD_FORMAT) if len(past) else count
+        self._data, self._table, self._stop = data, table[:count].copy(), stop
+        self._goes_past_stop = len(past) > 0
+        self._wanted = _committed(self._table, aborted)
+
+    def epochs(self) -> list[tuple[int, int]]:
+        """Each leader epoch, with its first offset here."""
+        firsts = self._table[np.diff(self._table[:, EPOCH], prepend=-1) != 0]
+        return [(epoch, first) for epoch, first in firsts[:, [EPOCH, FIRST_OFFSET]].tolist()]
+
+    def pieces(self, offset: int, size: int) -> Iterator[tuple[Batches, int, int]]:
+        """Batches and a range of their offsets, with about `size` bytes, from `offset` on."""
+        totals = np.concatenate([[0], np.cumsum(self._value_bytes())])
+        shares = np.linspace(0, totals[-1], max(1, round(totals[-1] / size)) + 1)[1:-1]
+        cuts = sorted({0, *np.searchsorted(totals, shares), len(self._table)})
+        for start, stop in pairwise(cuts):
+            batches = Batches(self._data, self._table[start:stop], self._wanted[start:stop])
+            end = max(offset, min(int(self._table[stop - 1, NEXT_OFFSET]), self._stop))
+            # A large batch is shared by several blocks.
+            parts = max(1, min(int(totals[stop] - totals[start]) // size, end - offset))
+            bounds = (offset + (end - offset) * part // parts for part in range(parts + 1))
+            yield from ((batches, first, last) for first, last in pairwise(bounds))
+            offset = end
+        if self._goes_past_stop and offset < self._stop:  # compaction removed what lay between
+            yield Batches(b"", self._table[:0], self._wanted[:0]), offset, self._stop
+
+    def _value_bytes(self) -> Array:
+        """An estimate for each batch. The largest compressed one shows how much they expand."""
+        table = self._table
+        sizes = np.maximum(table[:, END] - table[:, START] - records.HEADER_BYTES, 1).astype(float)
+        compressed = (table[:, ATTRIBUTES] & records.CODEC != 0) & self._wanted
+        if compressed.any():
+            sample = np.argmax(sizes * compressed)
+            with suppress(Exception):  # damage is reported in its place, by `decoded`
+                payload = _payload(self._data, *table[sample, [START, END, ATTRIBUTES]].tolist())
+                sizes[compressed] *= len(payload) / sizes[sample]
+        framing = np.clip(records.SHORTEST_RECORD * table[:, COUNT], 0, sizes / 2)
+        estimates: Array = (sizes - framing) * self._wanted
+        return estimates
+
+
+def _committed(table: Array, aborted: Iterable[tuple[int, int]]) -> Array:
+    """Which batches have records, and are neither markers nor part of an aborted transaction."""
+    attributes = table[:, ATTRIBUTES]
+    wanted: Array = (attributes & records.CONTROL == 0) & (table[:, COUNT] > 0)
+    coming = sorted(aborted, key=lambda transaction: -transaction[1])
+    aborting = set()
+    for row in np.flatnonzero(attributes & records.TRANSACTIONAL).tolist() if coming else ():
+        while coming and coming[-1][1] < table[row, NEXT_OFFSET]:
+            aborting.add(coming.pop()[0])
+        producer = table[row, PRODUCER]
+        # A producer's next marker ends its transaction. It is not read, as compaction may empty it.
+        if attributes[row] & records.CONTROL:
+            aborting.discard(producer)
+        elif producer in aborting:
+            wanted[row] = False
+    return wanted
+
+
+def _payload(data: bytes, start: int, end: int, attributes: int) -> bytes:
+    """A batch's records, decompressed."""
+    if attributes == records.OLD_FORMAT:
+        return _converted(data[start:end])
+    payload = data[start + records.HEADER_BYTES : end]
+    number = attributes & records.CODEC
+    return DECOMPRESSORS[number](payload) if number else payload
+
+
+def _converted(message: bytes) -> bytes:
+    """A message from before Kafka 0.11 as records of today's format, with no keys or times."""
+    batch, out = LegacyRecordBatch(message, message[records.MAGIC_AT]), bytearray()
+    if not batch.validate_crc():
+        raise ValueError("wrong checksum")
+    named_offset = int.from_bytes(message[: records.LENGTH_AT])
+    for old in batch:
+        record = bytearray()
+        length = -1 if old.value is None else len(old.value)
+        for number in (0, 0, old.offset - named_offset, -1, length):
+            encode_varint(number, record.append)
+        record += (old.value or b"") + b"\0"
+        encode_varint(len(record), out.append)
+        out += record
+    return bytes(out)
+
+
+def _array(data: bytes) -> Array:
+    return np.frombuffer(data, np.uint8)

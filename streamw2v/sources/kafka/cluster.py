@@ -1,183 +1,161 @@
-"""Connections to Kafka, and questions about topics and offsets, each with a time limit."""
+"""Finds a broker that answers, and asks it which brokers, topics and leaders there are."""
 
-import logging
+import queue
+import random
+import re
+import socket
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
-from kafka.net.compat import KafkaNetClient
+from kafka import errors
+from kafka.protocol.metadata import MetadataRequest
 
-from streamw2v.errors import Streamw2vError
+from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.sources.kafka.connection import HUNG_UP, Address, Connection
 
-EARLIEST, LATEST = -2, -1  # what the protocol takes in place of a time
-PATIENCE = 6.0  # seconds for a connection or a question
-MOST_MISSES = 5  # questions in a row that fail before the bootstrap address is tried again
-TRANSIENT = (errors.RetriableError, errors.UnknownBrokerIdError)  # the second: no leader just now
+DEFAULT_PORT = 9092
+HEAD_START = 0.25  # seconds that an address has before the next is tried beside it
+KNOWN_BROKERS_TRIED = 3  # besides the bootstrap addresses
+RELIABLE_EPOCHS = 9  # in older versions of the answer they may be stale during a reassignment
+ABSENT = (errors.UnknownTopicOrPartitionError, errors.InvalidTopicError)
+
+
+class Leadership(NamedTuple):
+    leader: int  # a broker's id, or -1 for none
+    epoch: int  # rises at each election; -1 where the brokers do not say
+    replicas: Sequence[int]
 
 
 class Topic(NamedTuple):
     id: str | None  # brokers before 2.8 have none
-    partitions: frozenset[TopicPartition]
+    partitions: Mapping[int, Leadership]
 
 
-@dataclass(frozen=True)
-class Survey:
+class Metadata(NamedTuple):
+    cluster_id: str | None
+    brokers: Mapping[int, Address]  # those that are alive
     topics: Mapping[str, Topic]  # those that exist
-    asked_at: float
 
 
-class FirstFailure(logging.Handler):
-    """kafka-python says why it cannot connect only in its log, and then raises a timeout."""
-
-    cause = ""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        failures = [argument for argument in record.args or () if isinstance(argument, Exception)]
-        if failures and (not self.cause or "Sasl" in str(failures[0])):
-            self.cause = str(failures[0])
+def bootstrap_addresses(text: str) -> list[Address]:
+    addresses = []
+    for broker in text.split(","):
+        found = re.fullmatch(r"([\w.-]+|\[[\w:.%]+\])(?::(\d{1,5}))?", broker.strip())
+        if not found or int(found[2] or 0) > 65535:  # not echoed: a URL may hold a password
+            raise UsageError("--kafka takes HOST:PORT, or several with commas between them.")
+        addresses.append(Address(found[1].strip("[]"), int(found[2] or DEFAULT_PORT)))
+    return addresses
 
 
 class Cluster:
-    def __init__(self, address: str, settings: Mapping[str, Any]) -> None:
-        self.address = address
-        self.patience = PATIENCE
-        self._settings = dict(
-            settings,
-            bootstrap_servers=address,
-            bootstrap_timeout_ms=int(PATIENCE * 1000),
-            reconnect_backoff_max_ms=1000,
-        )
-        self._admin: Any = None
-        self._misses = 0
-        self._lock = threading.Lock()
-        self._failure = FirstFailure()
-        logging.getLogger("kafka.net").addHandler(self._failure)
-        if "sasl_mechanism" in settings:  # kafka-python's debug log holds the password
-            client_log = logging.getLogger("kafka")
-            client_log.setLevel(max(logging.INFO, client_log.getEffectiveLevel()))
+    """Threads may share one, each with connections of its own."""
 
-    def consumer(self, topics: Sequence[str] = (), **options: Any) -> tuple[Any, Any]:
-        """A consumer that does nothing unasked, and its own view of the cluster."""
-        return self._connect(
-            KafkaConsumer,
-            topics,
-            enable_auto_commit=False,
-            auto_offset_reset="none",
-            isolation_level="read_committed",
-            metrics_enabled=False,
-            **options,
-        )
+    def __init__(self, address: str, topics: Sequence[str], settings: Mapping[str, Any]) -> None:
+        self._bootstrap = bootstrap_addresses(address)
+        self.address = "".join(address.split())
+        self.topics, self.settings = topics, settings
+        self._known = Metadata(None, {}, {})
 
-    def survey(self, names: Sequence[str]) -> Survey:
-        asked_at, topics = time.monotonic(), {}
-        for topic in self._ask("describe_topics", list(names)):
-            name, error = topic["name"], errors.for_code(topic["error_code"])
-            if error is errors.NoError:
-                numbers = (partition["partition_index"] for partition in topic["partitions"])
-                partitions = frozenset(TopicPartition(name, number) for number in numbers)
-                topics[name] = Topic(topic_id(topic.get("topic_id")), partitions)
-            elif error not in (errors.UnknownTopicOrPartitionError, errors.InvalidTopicError):
-                raise error(name)
-        return Survey(topics, asked_at)
+    def connect(self) -> tuple[Connection, Metadata]:
+        """The first broker to answer. Attempts overlap, so a silent address holds up no other."""
+        outcomes: queue.SimpleQueue[tuple[Connection, Metadata] | Exception] = queue.SimpleQueue()
+        attempts: list[Connection] = []
+        failures: list[Exception] = []
+        candidates = self._candidates()
+        try:
+            while True:
+                if connection := next(candidates, None):
+                    attempts.append(connection)
+                    work = (connection, outcomes)
+                    threading.Thread(target=self._attempt, args=work, daemon=True).start()
+                elif len(failures) == len(attempts):
+                    raise max(failures, key=_how_telling)
+                with suppress(queue.Empty):
+                    outcome = outcomes.get(timeout=HEAD_START)
+                    if not isinstance(outcome, Exception):
+                        attempts.remove(outcome[0])
+                        return outcome
+                    failures.append(outcome)
+        finally:
+            for connection in attempts:
+                connection.close()
 
-    def offsets(self, partitions: Iterable[TopicPartition], when: int) -> dict[TopicPartition, int]:
-        """The first offset at EARLIEST, LATEST or a time in milliseconds; -1 if none is so late."""
-        wanted = dict.fromkeys(partitions, when)
-        found = self._ask("list_partition_offsets", wanted, "read_committed")
-        return {partition: answer.offset for partition, answer in found.items()}
+    def metadata(self, connection: Connection) -> Metadata:
+        wanted = [MetadataRequest.MetadataRequestTopic(name=name) for name in self.topics]
+        answer = connection.ask(MetadataRequest(topics=wanted, allow_auto_topic_creation=False))
+        if (
+            connection.address not in self._bootstrap
+            and answer.cluster_id != self._known.cluster_id
+        ):
+            raise errors.KafkaConnectionError(f"{connection} now belongs to another cluster")
+        if not answer.brokers:
+            raise errors.MetadataEmptyBrokerList()
+        topics = {}
+        for topic in answer.topics:
+            if (error := errors.for_code(topic.error_code)) is errors.NoError:
+                topics[topic.name] = _topic(topic, answer.version >= RELIABLE_EPOCHS)
+            elif error not in ABSENT:
+                raise error(topic.name)
+        brokers = {broker.node_id: Address(broker.host, broker.port) for broker in answer.brokers}
+        metadata = self._known = Metadata(answer.cluster_id, brokers, topics)
+        return metadata
 
     def explain(self, error: Exception) -> Streamw2vError:
-        cause = (isinstance(error, TRANSIENT) and self._failure.cause) or str(error)
         if isinstance(error, errors.AuthorizationError):
             problem = f"denies access ({error}); give this user Describe and Read on the topics"
         elif isinstance(error, errors.CorruptRecordError):
-            problem = f"sent a damaged batch ({error}); try again, or repair the broker's log"
-        elif "SaslAuthenticationFailed" in cause:
+            problem = f"has a damaged batch ({error}); try again, or repair the broker's log"
+        elif isinstance(error, errors.SaslAuthenticationFailedError):
             problem = "refused the user name or password; check sasl.username and sasl.password"
-        elif "SaslMechanism" in cause:
+        elif isinstance(error, errors.UnsupportedSaslMechanismError):
             problem = "does not offer this SASL mechanism; check sasl.mechanism"
-        elif "socket disconnected" in cause and "sasl_mechanism" in self._settings:
-            # The broker hangs up after a refusal, and kafka-python may not read it first.
+        elif HUNG_UP in str(error) and "sasl_mechanism" in self.settings:
             problem = (
                 "hung up during the login; check sasl.username, sasl.password, sasl.mechanism "
                 "and security.protocol"
             )
-        elif "CERTIFICATE_VERIFY_FAILED" in cause:
-            problem = f"has a certificate that is not trusted ({cause}); check ssl.ca.location"
+        elif "CERTIFICATE_VERIFY_FAILED" in str(error):
+            problem = f"has a certificate that is not trusted ({error}); check ssl.ca.location"
+        elif "CERTIFICATE" in str(error):
+            problem = f"wants a client certificate ({error}); check ssl.certificate.location"
         else:
             problem = (
-                f"cannot be read ({cause}); check the address, the addresses that the brokers "
+                f"cannot be read ({error}); check the address, the addresses that the brokers "
                 "advertise, and whether they need TLS or SASL (--kafka-config)"
             )
         return Streamw2vError(f"Kafka at {self.address} {problem}.")
 
-    def close(self) -> None:
-        logging.getLogger("kafka.net").removeHandler(self._failure)
-        admin, self._admin = self._admin, None
-        if admin:
-            admin.close()
-
-    def _ask(self, method: str, *arguments: Any) -> Any:
-        with self._lock:
-            timeout = int(PATIENCE * 1000)
-            admin = self._admin or self._connect(KafkaAdminClient, request_timeout_ms=timeout)[0]
-            self._admin = admin
+    def _candidates(self) -> Iterator[Connection]:
+        """In random order, so that a broker with stale metadata is not asked every time."""
+        known = list(self._known.brokers.values())
+        addresses = [*{*self._bootstrap, *random.sample(known, len(known))[:KNOWN_BROKERS_TRIED]}]
+        for address in random.sample(addresses, len(addresses)):
             try:
-                with _cut_off(admin.close):
-                    answer = getattr(admin, method)(*arguments)
-            except errors.KafkaError as error:
-                self._misses += not isinstance(error, errors.BrokerResponseError)
-                if self._misses >= MOST_MISSES or isinstance(error, errors.KafkaTimeoutError):
-                    self._admin = None  # the brokers may come back at other addresses
-                    admin.close()
-                raise
-        self._failure.cause, self._misses = "", 0
-        return answer
+                found = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)
+            except (OSError, UnicodeError):  # the attempt fails in the same way, and says why
+                yield Connection(address, self.settings)
+            else:
+                yield from (Connection(address, self.settings, str(ip)) for *_, (ip, *_) in found)
 
-    def _connect(self, kind: Any, topics: Sequence[str] = (), **options: Any) -> tuple[Any, Any]:
-        made = []
-
-        def network(**config: Any) -> Any:
-            made.append(KafkaNetClient(**config))
-            # The consumer takes this option too, but does not pass it on.
-            made[0].cluster.config["allow_auto_create_topics"] = False
-            if topics:  # the first answer then covers them, which saves two waits of 0.1 s
-                made[0].cluster.set_topics(topics)
-            return made[0]
-
-        def hang_up() -> None:
-            for client in made:
-                client.close()
-
-        settings = {name: v for name, v in self._settings.items() if name in kind.DEFAULT_CONFIG}
+    def _attempt(self, connection: Connection, outcomes: queue.SimpleQueue[Any]) -> None:
         try:
-            with _cut_off(hang_up):
-                return kind(kafka_client=network, **settings, **options), made[0].cluster
-        except BaseException:
-            hang_up()  # a constructor that fails leaves its thread running
-            raise
+            outcomes.put((connection, self.metadata(connection)))
+        except Exception as error:
+            outcomes.put(error)
 
 
-@contextmanager
-def _cut_off(hang_up: Callable[[], None]) -> Iterator[None]:
-    """kafka-python's own time limits do not cover a TLS handshake that gets no answer."""
-    limit = 1.2 * PATIENCE
-    deadline, timer = time.monotonic() + limit, threading.Timer(limit, hang_up)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    except Exception as error:
-        if time.monotonic() < deadline:
-            raise
-        raise errors.KafkaTimeoutError("no answer") from error
-    finally:
-        timer.cancel()
+def _topic(answer: Any, has_epochs: bool) -> Topic:
+    partitions = {
+        p.partition_index: Leadership(
+            p.leader_id, p.leader_epoch if has_epochs else -1, p.replica_nodes
+        )
+        for p in answer.partitions
+    }
+    return Topic(str(answer.topic_id) if answer.topic_id else None, partitions)
 
 
-def topic_id(value: Any) -> str | None:
-    return str(value) if value else None
+def _how_telling(error: Exception) -> tuple[bool, bool]:
+    """A refusal by one broker says more about the cause than the silence of another."""
+    return not isinstance(error, errors.RetriableError), "CERTIFICATE" in str(error)

@@ -1,37 +1,30 @@
-"""Kafka topics as a source. The checkpoint's offsets are the only truth.
+"""Kafka topics as a source. Reading resumes from the checkpoint's offsets, never from a group's.
 
-Every partition is assigned, never subscribed to: two trainers in one group would each learn half
-of the data. Records are fetched only as blocks are asked for, so a slow trainer queues nothing.
+The source reads every partition itself and joins no group, because two trainers in one group
+would each learn half of the data. Threads fetch a little ahead, and `blocks` empties their queue.
 """
 
 import logging
-import re
 import time
-from bisect import bisect_left
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from kafka import TopicPartition, errors
+from kafka import errors
 
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.sources.base import SILENCE, Block, Positions, Source
-from streamw2v.sources.kafka.batches import deliver_batches, values_of
-from streamw2v.sources.kafka.cluster import (
-    EARLIEST,
-    LATEST,
-    TRANSIENT,
-    Cluster,
-    Survey,
-    topic_id,
-)
+from streamw2v.sources.kafka import connection
+from streamw2v.sources.kafka.batches import Decoding
+from streamw2v.sources.kafka.cluster import Cluster, Metadata
+from streamw2v.sources.kafka.committer import Committer
 from streamw2v.sources.kafka.config import client_settings
-from streamw2v.sources.kafka.offsets import Offsets, label, starting_point
-from streamw2v.sources.kafka.threads import Committer, Watcher
-from streamw2v.sources.reading import checked_encoding, record_as_utf8
+from streamw2v.sources.kafka.offsets import LATEST, UNKNOWN, saved_positions, starting_point
+from streamw2v.sources.kafka.partitions import NO_BROKER, Partition, Partitions
+from streamw2v.sources.kafka.watcher import Watcher
+from streamw2v.sources.reading import checked_encoding
 
-FETCH_BYTES = 8 << 20  # from each broker at a time: the bound on what waits in memory
 NEW_TOPIC_SECONDS = 2.0  # a topic that was just created may not be known to every broker
-SURVEY_LIFETIME = 5.0
 
 log = logging.getLogger(__name__)
 
@@ -49,249 +42,146 @@ class KafkaSource(Source):
         format: str = "text",
         encoding: str = "utf-8",
     ) -> None:
-        self.address = _checked_address(address)
         self.topics = list(dict.fromkeys(filter(None, topics)))
+        self._cluster = Cluster(address, self.topics, client_settings(config_file))
+        self.address = self._cluster.address
         if not self.topics:
             raise UsageError("--kafka needs something to read; add --topic NAME.")
         self.group, self.start_at, self.until_end = group, start_at, until_end
-        self.encoding = checked_encoding(encoding, format)
+        self.format, self.encoding = format, checked_encoding(encoding, format)
         self._when = starting_point(start_at)
-        self._settings = client_settings(config_file)
-        self._offsets = Offsets({}, self.topics)
-        self._goals: dict[TopicPartition, int] = {}  # with until_end: ends not yet reached
-        self._goal_total = 0
-        self._batch_bytes = 16384.0  # the latest mean
-        self._missing: set[str] = set()
-        self._consumer: Any = None
+        self._partitions = Partitions({}, self._when, until_end)
+        self._decoding: Decoding | None = None  # nothing is fetched until blocks are asked for
         self._watcher: Watcher | None = None
         self._committer: Committer | None = None
 
     def start(self, positions: Positions) -> Positions:
-        self._offsets = Offsets(positions, self.topics)
-        if self.start_at and (known := list(self._offsets.topic_ids)):
+        began = time.time()
+        saved = saved_positions(positions, self.topics)
+        if self.start_at and (known := dict.fromkeys(topic for topic, _ in saved)):
             log.info("--from does not apply to %s: the model has its offsets.", ", ".join(known))
-        self._cluster = Cluster(self.address, self._settings)
+        partitions = self._partitions = Partitions(saved, self._when, self.until_end)
+        link, metadata = self._first_contact()
+        self._watcher = Watcher(self._cluster, link, partitions, lambda: self._decoding)
         try:
-            self._watcher = self._first_look()
+            self._watcher.apply(metadata)
+            self._watcher.start()
+            self._wait_for_leaders()
         except BaseException:
-            self._cluster.close()
+            self.close()
             raise
-        self._watcher.start()
         if self.group:
             self._committer = Committer(self._cluster, self.group)
             self._committer.start()
-        return self._offsets.changes()
+        changes: dict[str, Any] = {}
+        with partitions.lock:
+            for partition in partitions.all.values():
+                position = partition.position
+                if position.offset == UNKNOWN and position.start_at == LATEST:
+                    # By the time that it has a leader, "latest" would skip what came since now.
+                    partitions.move(partition, replace(position, start_at=int(began * 1000)))
+            while block := partitions.take():
+                changes |= block.positions
+        return changes
 
     def blocks(self, size: int) -> Generator[Block | None, None, None]:
         assert self._watcher, "start() comes first"
-        seen = self._watcher.survey
-        while not self.stopping and (self._goals or not self.until_end):
-            survey = self._watcher.survey
-            try:
-                if survey is not seen:
-                    self._follow(survey)
-                    self._pass_markers()
-                    seen = survey
-                polled = self._poll(survey, max(1, int(size / self._batch_bytes)))
-            except TRANSIENT:  # the watcher reports an outage
-                polled = {}
-                time.sleep(SILENCE)
-            except Exception as error:  # also each decompressor's own classes
-                raise self._cluster.explain(error) from error
-            blocks = [b for item in polled.items() for b in self._blocks_of(*item, size)]
-            if changes := self._offsets.changes():
-                blocks.append(Block([], positions=changes))
-            self._drop_reached_goals()
-            yield from blocks
-            if not blocks:
-                yield None
+        partitions = self._partitions
+        with partitions.lock:
+            self._decoding = Decoding(size, self.encoding, as_lines=self.format == "text")
+            partitions.wake_fetchers()
+        while not self.stopping:
+            with partitions.lock:
+                partitions.lock.wait_for(
+                    lambda: partitions.has_blocks or self._has_ended(), SILENCE
+                )
+                block = partitions.take()
+                if block is None and self._has_ended():
+                    self._raise_any_error()
+                    return
+            yield block
 
     def saved(self, positions: Positions) -> None:
         if self._committer:
-            saved = Offsets(positions, self.topics)
-            stale = self._missing | {
-                name for name, id in saved.topic_ids.items() if self._offsets.is_remade(name, id)
-            }
-            self._committer.commit({p: at for p, at in saved.next.items() if p.topic not in stale})
+            with self._partitions.lock:
+                ids = {(p.topic, p.number): p.position.topic_id for p in self._existing()}
+            self._committer.commit({
+                key: position.offset
+                for key, position in saved_positions(positions, self.topics).items()
+                if position.offset != UNKNOWN and (key, position.topic_id) in ids.items()
+            })  # fmt: skip
 
     def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
         if self._committer:
             self._committer.close()
-        if self._watcher:
-            self._watcher.done.set()
         self._committer = self._watcher = None
-        self._drop_consumer()
 
     def lag(self) -> int | None:
         watcher = self._watcher
-        ends = watcher.ends if watcher else None
-        return None if ends is None else self._distance_to(ends)
+        if not watcher or watcher.is_in_outage:
+            return None
+        with self._partitions.lock:
+            return sum(_distance(p.delivered, p.end) for p in self._existing())
 
     def fraction_done(self) -> float | None:
-        if not self._goal_total:
-            return None
-        return max(0.0, 1 - self._distance_to(self._goals) / self._goal_total)
+        with self._partitions.lock:
+            partitions = self._existing()
+            total = sum(_distance(p.first_delivered, p.goal) for p in partitions)
+            left = sum(_distance(p.delivered, p.goal) for p in partitions)
+        return max(0.0, 1 - left / total) if total else None
 
-    def _distance_to(self, ends: Any) -> int:
-        at = self._offsets.next
-        return sum(max(0, end - at.get(partition, end)) for partition, end in dict(ends).items())
+    def _existing(self) -> list[Partition]:
+        return [partition for partition in self._partitions.all.values() if partition.exists]
 
-    def _first_look(self) -> Watcher:
+    def _has_ended(self) -> bool:
+        is_at_end = self.until_end and not any(p.is_wanted for p in self._partitions.all.values())
+        return is_at_end or self._partitions.error is not None
+
+    def _raise_any_error(self) -> None:
+        if error := self._partitions.error:
+            raise self._cluster.explain(error) if isinstance(error, errors.KafkaError) else error
+
+    def _first_contact(self) -> tuple[connection.Connection, Metadata]:
         began = time.monotonic()
         while True:
             try:
-                survey = self._cluster.survey(self.topics)
-                absent = [name for name in self.topics if name not in survey.topics]
+                link, metadata = self._cluster.connect()
+            except errors.KafkaError as error:
+                if not error.retriable or time.monotonic() - began > connection.PATIENCE:
+                    raise self._cluster.explain(error) from None
+            else:
+                absent = [name for name in self.topics if name not in metadata.topics]
                 if not absent:
-                    return self._begin(survey)
+                    return link, metadata
+                link.close()
                 if time.monotonic() - began > NEW_TOPIC_SECONDS:
                     raise Streamw2vError(
                         f"Kafka at {self.address} has no topic {absent[0]}; check --topic."
                     )
-            except errors.KafkaError as error:
-                lasting = not isinstance(error, TRANSIENT)
-                if lasting or time.monotonic() - began > self._cluster.patience:
-                    raise self._cluster.explain(error) from None
             time.sleep(2 * SILENCE)
 
-    def _begin(self, survey: Survey) -> Watcher:
-        for name, topic in survey.topics.items():
-            self._offsets.adopt(self._cluster, name, topic, self._when)
-        ends = self._repair([p for topic in survey.topics.values() for p in topic.partitions])
-        if self.until_end:
-            self._goals = dict(ends)
-            self._drop_reached_goals()
-            self._goal_total = self._distance_to(ends)
-        return Watcher(self._cluster, self.topics, survey, ends)
+    def _wait_for_leaders(self) -> None:
+        """Until each partition's first and last offsets are known, or those of some are.
 
-    def _repair(self, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
-        firsts = self._cluster.offsets(partitions, EARLIEST)
-        ends = self._cluster.offsets(partitions, LATEST)
-        self._offsets.repair(firsts, ends)
-        for partition in self._goals.keys() & ends:
-            self._goals[partition] = min(self._goals[partition], ends[partition])
-        return ends
-
-    def _follow(self, survey: Survey) -> None:
-        """Takes in partitions that were added, and topics that were deleted or made again."""
-        for name in self.topics:
-            topic = survey.topics.get(name)
-            if topic and topic.id in self._offsets.retired_ids:  # old news, from a slow broker
-                continue
-            if topic is None and name not in self._missing:
-                log.warning("Topic %s has been deleted; it is read again if it comes back.", name)
-            gone = topic is None or self._offsets.is_remade(name, topic.id)
-            if gone and self.until_end:  # the ends seen at the start no longer exist
-                self._goals = {p: end for p, end in self._goals.items() if p.topic != name}
-            if topic and self._offsets.adopt(self._cluster, name, topic):
-                self._drop_consumer()
-        missing = set(self.topics) - survey.topics.keys()
-        if missing != self._missing:
-            self._missing = missing
-            self._drop_consumer()
-
-    def _poll(self, survey: Survey, count: int) -> dict[TopicPartition, list[Any]]:
-        wanted = self._goals if self.until_end else self._offsets.next
-        partitions = [partition for partition in wanted if partition.topic not in self._missing]
-        # Fetches name topics, not their ids: an offset is trusted only while the id is known good.
-        if not partitions or time.monotonic() - survey.asked_at > SURVEY_LIFETIME:
-            time.sleep(SILENCE)
-            return {}
-        if self._consumer is None:
-            self._open_consumer(partitions)
-        try:
-            polled = self._consumer.poll(SILENCE * 1000, count)
-        except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
-            self._out_of_range(error)
-            return {}
-        for name in self.topics:
-            if self._offsets.is_remade(name, topic_id(self._metadata.topic_id(name))):
-                self._drop_consumer()
-                time.sleep(SILENCE)  # until the watcher has seen it too
-                return {}
-        if not polled:
-            self._pass_markers()
-        return dict(polled)
-
-    def _open_consumer(self, partitions: list[TopicPartition]) -> None:
-        self._consumer, self._metadata = self._cluster.consumer(
-            self.topics,
-            fetch_max_bytes=FETCH_BYTES,
-            # Enough work to cover the wait of a fetch from idle partitions.
-            max_partition_fetch_bytes=FETCH_BYTES // 2,
-            # The broker gathers a trickle into one answer.
-            fetch_min_bytes=1 << 16,
-            fetch_max_wait_ms=int(SILENCE * 1000),
-        )
-        deliver_batches(self._consumer)
-        self._consumer.assign(partitions)
-        for partition in partitions:
-            self._consumer.seek(partition, self._offsets.next[partition])
-
-    def _drop_consumer(self) -> None:
-        """Forgets all that was fetched and not given out. The next poll starts at the offsets."""
-        consumer, self._consumer = self._consumer, None
-        if consumer:
-            consumer.close()
-
-    def _out_of_range(self, error: Any) -> None:
-        self._drop_consumer()
-        before = dict(self._offsets.topic_ids)
-        self._follow(self._cluster.survey(self.topics))
-        if before != self._offsets.topic_ids:
-            return
-        for partition, position in getattr(error, "divergent_offsets", {}).items():
-            if position:
-                self._offsets.truncated(partition, position.offset)
-        self._repair([p for p in self._offsets.next if p.topic not in self._missing])
-
-    def _pass_markers(self) -> None:
-        """Transaction markers and aborted records take up offsets, but are never delivered."""
-        if self._consumer is None or self._watcher is None:
-            return
-        ends = self._goals or self._watcher.ends or {}
-        for partition in self._consumer.assignment() & ends.keys():
-            at, end = self._offsets.next[partition], ends[partition]
-            if at < end and (position := min(end, self._consumer.position(partition, 0))) > at:
-                self._offsets.move(partition, position)
-
-    def _drop_reached_goals(self) -> None:
-        for partition in [p for p, end in self._goals.items() if self._offsets.next[p] >= end]:
-            del self._goals[partition]
-            if self._consumer:
-                self._consumer.pause(partition)
-
-    def _blocks_of(self, partition: TopicPartition, polled: Any, size: int) -> Iterator[Block]:
-        offsets: list[int] = []
-        values: list[bytes | None] = []
-        weight = 1
-        for batch in map(values_of, polled):
-            offsets += batch.offsets
-            values += batch.values
-            weight += batch.size
-        self._batch_bytes = weight / len(polled)
-        # The first batch may begin before the next offset, and the last may pass the goal.
-        end = polled[-1].offset + 1
-        end = min(end, self._goals[partition]) if self.until_end else end
-        first, last = bisect_left(offsets, self._offsets.next[partition]), bisect_left(offsets, end)
-        step = max(1, 2 * size * len(values) // weight)
-        for start in range(first, last, step):
-            stop = min(start + step, last)
-            kept = [value for value in values[start:stop] if value is not None]
-            if self.encoding != "utf-8":
-                kept = [record_as_utf8(value, self.encoding) for value in kept]
-            self._offsets.move(partition, offsets[stop] if stop < last else end)
-            changes, tombstones = self._offsets.changes(), stop - start - len(kept)
-            origin = label(partition)
-            yield Block(kept, origin, offsets[start], changes, False, tombstones, partition.topic)
-        if first >= last:
-            self._offsets.move(partition, end)
+        Fails if there are leaders and none answers, which points to their advertised addresses.
+        """
+        began = time.monotonic()
+        with self._partitions.lock:
+            while True:
+                self._raise_any_error()
+                partitions, waited = self._existing(), time.monotonic() - began
+                silent = [p for p in partitions if p.end is None or p.position.offset == UNKNOWN]
+                led = [p for p in silent if p.leader != NO_BROKER]
+                is_reachable = len(silent) < len(partitions) or not led
+                is_settled = all(p.failure for p in silent) and waited > NEW_TOPIC_SECONDS
+                if not silent or (is_reachable and (is_settled or waited > connection.PATIENCE)):
+                    return
+                if waited > connection.PATIENCE + SILENCE:
+                    raise self._cluster.explain(led[0].failure or errors.KafkaTimeoutError())
+                self._partitions.lock.wait(SILENCE)
 
 
-def _checked_address(address: str) -> str:
-    brokers = [broker.strip() for broker in address.split(",")]
-    for broker in brokers:
-        found = re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(\d{1,5}))?", broker)
-        if not found or int(found[1] or 0) > 65535:  # not echoed: a URL may hold a password
-            raise UsageError("--kafka takes HOST:PORT, or several with commas between them.")
-    return ",".join(brokers)
+def _distance(offset: int, end: int | None) -> int:
+    return 0 if offset == UNKNOWN or end is None else max(0, end - offset)

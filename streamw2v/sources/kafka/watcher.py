@@ -1,98 +1,142 @@
-"""Calls to Kafka that can hang for seconds, kept off the threads that train."""
+"""A thread that follows the metadata, keeps a fetcher on each broker, and reports outages."""
 
 import logging
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable
 
-from kafka import OffsetAndMetadata, TopicPartition, errors
+from kafka import errors
 
-from streamw2v.sources.kafka.cluster import LATEST, PATIENCE, Cluster, Survey
+from streamw2v.sources.base import SILENCE
+from streamw2v.sources.kafka.batches import Decoding
+from streamw2v.sources.kafka.cluster import Cluster, Metadata
+from streamw2v.sources.kafka.connection import Connection
+from streamw2v.sources.kafka.fetcher import Fetcher
+from streamw2v.sources.kafka.partitions import NO_BROKER, Partitions
 
-SURVEY_EVERY = 1.0
+METADATA_EVERY = 1.0
+OUTAGE_SECONDS = 1.0  # of no broker answering, before that is reported
+UNREADABLE_SECONDS = 5.0  # the same for a partition, where an election takes a moment
+SECOND_OPINION_EVERY = 3.0
 REMIND_EVERY = 60.0
 
 log = logging.getLogger(__name__)
 
 
 class Watcher(threading.Thread):
-    """Keeps `survey` and `ends` fresh, and reports outages."""
-
     def __init__(
-        self, cluster: Cluster, names: Sequence[str], survey: Survey, ends: Mapping[Any, int]
-    ) -> None:
+        self, cluster: Cluster, connection: Connection, partitions: Partitions,
+        decoding: Callable[[], Decoding | None],
+    ) -> None:  # fmt: skip
         super().__init__(name="kafka-watcher", daemon=True)
-        self.cluster, self.names, self.survey = cluster, names, survey
-        self.ends: Mapping[TopicPartition, int] | None = ends  # None during an outage
-        self.done = threading.Event()
+        self._cluster, self._connection, self._partitions = cluster, connection, partitions
+        self._decoding = decoding
+        self._fetchers: dict[int, Fetcher] = {}
+        self._connected_at = time.monotonic()
+        self._done = threading.Event()
+        self._outage_reported_at: float | None = None
+        self._unreadable_reported_at: float | None = None
+
+    @property
+    def is_in_outage(self) -> bool:
+        return self._outage_reported_at is not None
 
     def run(self) -> None:
-        down_since, remind_at = None, 0.0
-        while not self.done.wait(SURVEY_EVERY):
+        down_since = None
+        while not self._done.wait(SILENCE):
+            self._partitions.wake_watcher.wait(max(0, METADATA_EVERY - SILENCE))
+            self._partitions.wake_watcher.clear()
             try:
-                self.survey = self.cluster.survey(self.names)
-                everything = [p for topic in self.survey.topics.values() for p in topic.partitions]
-                self.ends = self.cluster.offsets(everything, LATEST)
+                self.apply(self._metadata())
             except Exception as error:  # whatever it is, training stalls if this thread ends
-                now = time.monotonic()
-                if down_since is None:  # one miss may be only a change of leader
-                    down_since = now
-                elif not self.done.is_set() and now > remind_at:
-                    self.ends, remind_at = None, now + REMIND_EVERY
-                    log.warning(
-                        "Kafka at %s has been unavailable for %.0f s (%s); still trying.",
-                        self.cluster.address, now - down_since, error,
-                    )  # fmt: skip
+                down_since = down_since or time.monotonic()
+                self._report_outage(time.monotonic() - down_since, error)
             else:
-                if remind_at:
-                    log.info("Kafka at %s is back.", self.cluster.address)
-                down_since, remind_at = None, 0.0
-        self.cluster.close()
+                if self.is_in_outage:
+                    log.info("Kafka at %s is back.", self._cluster.address)
+                down_since = self._outage_reported_at = None
+                self._report_unreadable()
+        self._connection.close()
 
-
-class Committer(threading.Thread):
-    """Copies saved offsets to a consumer group. Nothing depends on it, so it never fails a run."""
-
-    def __init__(self, cluster: Cluster, group: str) -> None:
-        super().__init__(name="kafka-committer", daemon=True)
-        self._cluster, self._group = cluster, group
-        self._wanted: Mapping[TopicPartition, int] = {}
-        self._committed: Mapping[TopicPartition, int] = {}
-        self._wake = threading.Event()
-        self._closing = False
-
-    def commit(self, offsets: Mapping[TopicPartition, int]) -> None:
-        self._wanted = offsets
-        self._wake.set()
+    def apply(self, metadata: Metadata) -> None:
+        used = {
+            broker
+            for topic in metadata.topics.values()
+            for leadership in topic.partitions.values()
+            for broker in (leadership.leader, *leadership.replicas)
+        }
+        with self._partitions.lock:
+            if self._done.is_set():
+                return
+            self._partitions.update(list(self._cluster.topics), metadata)
+            for broker, fetcher in list(self._fetchers.items()):
+                if broker not in used or metadata.brokers.get(broker) != fetcher.connection.address:
+                    self._fetchers.pop(broker).connection.close()
+            for broker in (used & metadata.brokers.keys()) - self._fetchers.keys():
+                address = metadata.brokers[broker]
+                fetcher = Fetcher(self._cluster, broker, address, self._partitions, self._decoding)
+                self._fetchers[broker] = fetcher
+                fetcher.start()
+            for partition in self._partitions.all.values():
+                if partition.replica not in self._fetchers:
+                    partition.replica = NO_BROKER
+                if partition.is_wanted and partition.leader not in self._fetchers:
+                    partition.fail(errors.LeaderNotAvailableError())
 
     def close(self) -> None:
-        self._closing = True
-        self._wake.set()
-        self.join(PATIENCE)
-        if self._committed != self._wanted:
-            log.warning("Group %s lacks the last offsets; the checkpoint has them.", self._group)
+        with self._partitions.lock:
+            self._done.set()
+            for fetcher in self._fetchers.values():
+                fetcher.connection.close()
+            self._partitions.wake_fetchers()
+        self._connection.close()
+        self._partitions.wake_watcher.set()
 
-    def run(self) -> None:
-        consumer, failing, last = None, False, False
-        while not last:
-            self._wake.wait(PATIENCE)
-            self._wake.clear()
-            last, wanted = self._closing, self._wanted
-            if wanted == self._committed:
-                continue
+    def _metadata(self) -> Metadata:
+        """While a partition is in trouble, other brokers are asked too: this one may be cut off."""
+        with self._partitions.lock:
+            partitions = self._partitions.all.values()
+            in_trouble = any(p.is_wanted and (p.failure or p.stale_since) for p in partitions)
+        if not (in_trouble and time.monotonic() - self._connected_at > SECOND_OPINION_EVERY):
             try:
-                consumer = consumer or self._cluster.consumer(group_id=self._group)[0]
-                offsets = {p: OffsetAndMetadata(offset, "", -1) for p, offset in wanted.items()}
-                consumer.commit(offsets, timeout_ms=PATIENCE * 1000)
-                self._committed, failing = wanted, False
-            except errors.KafkaError as error:
-                if not failing:
-                    log.warning(
-                        "Cannot commit offsets to group %s (%s); training does not need them, "
-                        "but the group must allow this user and have no other members.",
-                        self._group, type(error).__name__,
-                    )  # fmt: skip
-                failing = True
-        if consumer:
-            consumer.close()
+                return self._cluster.metadata(self._connection)
+            except errors.KafkaError:
+                if self._done.is_set():
+                    raise
+        self._connection.close()
+        self._connection, metadata = self._cluster.connect()
+        self._connected_at = time.monotonic()
+        return metadata
+
+    def _report_outage(self, seconds: float, error: Exception) -> None:
+        if seconds >= OUTAGE_SECONDS and self._is_due(self._outage_reported_at):
+            self._outage_reported_at = time.monotonic()
+            log.warning(
+                "Kafka at %s has been unavailable for %.0f s (%s); still trying.",
+                self._cluster.address, seconds, error,
+            )  # fmt: skip
+
+    def _report_unreadable(self) -> None:
+        now = time.monotonic()
+        with self._partitions.lock:
+            failing = [p for p in self._partitions.all.values() if p.is_wanted and p.failure]
+            longest = min(failing, key=lambda partition: partition.failing_since, default=None)
+            cause = longest and longest.failure
+        if not longest:
+            if self._unreadable_reported_at:
+                log.info("Every partition can be read again.")
+            self._unreadable_reported_at = None
+        elif (seconds := now - longest.failing_since) >= UNREADABLE_SECONDS and self._is_due(
+            self._unreadable_reported_at
+        ):
+            self._unreadable_reported_at = now
+            others = f" and {len(failing) - 1} more" * (len(failing) > 1)
+            reason = "no leader" if isinstance(cause, errors.LeaderNotAvailableError) else cause
+            log.warning(
+                "Could not read %s%s for %.0f s (%s); still trying, and reading any others.",
+                longest, others, seconds, reason,
+            )  # fmt: skip
+
+    def _is_due(self, reported_at: float | None) -> bool:
+        is_time = reported_at is None or time.monotonic() - reported_at >= REMIND_EVERY
+        return is_time and not self._done.is_set()

@@ -74,6 +74,29 @@ def test_a_password_implies_verified_tls(settings_of, text):
     assert settings["ssl_context"].verify_mode == ssl.CERT_REQUIRED
 
 
+def test_tls_and_sasl_settings_do_not_matter_without_tls_or_sasl(settings_of):
+    text = "bootstrap.servers=a:1,\\\n  b:2\nsecurity.protocol=PLAINTEXT\nssl.cipher.suites=any\n"
+    assert settings_of(text + "sasl.login.class=any") == settings_of("")
+
+
+def test_a_java_clients_defaults_are_accepted(settings_of):
+    context = settings_of(
+        "security.protocol=SSL\nssl.protocol=TLSv1.3\nssl.enabled.protocols=TLSv1.3\n"
+        "ssl.truststore.type=JKS\nssl.truststore.location=\nssl.trustmanager.algorithm=PKIX\n"
+        "ssl.cipher.suites=\nsasl.kerberos.kinit.cmd=/usr/bin/kinit"
+    )["ssl_context"]
+    assert context.minimum_version == ssl.TLSVersion.TLSv1_3
+    assert context.verify_mode == ssl.CERT_REQUIRED
+    assert not context.verify_flags & ssl.VERIFY_X509_STRICT
+
+
+@pytest.mark.parametrize("name", ["store.jks", ""])
+def test_a_java_store_is_refused_with_advice(settings_of, tmp_path, name):
+    (tmp_path / "store.jks").write_bytes(b"\xfe\xed\xfe\xed\0\0\0\2")
+    with pytest.raises(UsageError, match="convert a JKS"):
+        settings_of(f"ssl.truststore.location={tmp_path / name}\nssl.truststore.password=made-up")
+
+
 def test_the_environment_overrides_the_file(settings_of, monkeypatch):
     monkeypatch.setenv("STREAMW2V_KAFKA_SASL_PASSWORD", "new")
     assert settings_of("sasl.username=me\nsasl.password=old")["sasl_plain_password"] == "new"
@@ -83,7 +106,12 @@ def test_the_environment_overrides_the_file(settings_of, monkeypatch):
     ("text", "cause"),
     [
         ("sasl.username=me\nhunter2", "Line 2 of"),
-        ("ssl.truststore.password=hunter2", "PEM files"),
+        ("ssl.cipher.suites=hunter2", "line 1 of .* is not supported"),
+        ("security.protocol=SASL_SSL\nsasl.login.class=hunter2", "line 2 of .* is not supported"),
+        ("sasl.mechanism=GSSAPI\nsasl.kerberos.service.name=hunter2", "must be one of"),
+        ("ssl.truststore.certificates=hunter2", "check ssl.ca.location"),
+        ("ssl.keystore.certificate.chain=hunter2", "check ssl.certificate.location"),
+        ("ssl.enabled.protocols=TLSv1,hunter2", "must include TLSv1.2"),
         ("security.protocol=hunter2", "must be one of"),
         ("sasl.password=hunter2", "needs sasl.username"),
         ("ssl.ca.location=hunter2", "check ssl.ca.location"),

@@ -13,18 +13,16 @@ import pytest
 from kafka import TopicPartition
 
 from rigs.crashing import Trainer, crash_repeatedly, totals, true_totals, zipf_lines
-from rigs.kafka_broker import PASSWORD, USER, Broker, free_ports, missing_tools
+from rigs.kafka_broker import PASSWORD, USER, Broker, free_ports
+from rigs.services import wait_for
 from streamw2v.errors import Streamw2vError
-from streamw2v.sources.kafka import cluster as kafka_cluster
-from streamw2v.sources.kafka import threads as kafka_threads
-from streamw2v.sources.kafka.source import KafkaSource
+from streamw2v.sources.kafka import connection, fetcher, partitions, watcher
+from tests.sources.kafka.reading import Run, need_kafka, numbered, read_to_end
 
 
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
-    if missing := missing_tools():
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"a Kafka broker needs Java and Maven; missing: {', '.join(missing)}")
+    need_kafka()
     with Broker(tmp_path_factory.mktemp("kafka"), secure=True) as running:
         yield running
 
@@ -34,58 +32,6 @@ def topic(broker, request):
     name = re.sub(r"\W", "_", request.node.name)
     broker.create(name, partitions=2)
     return name
-
-
-@pytest.fixture(autouse=True)
-def quick(monkeypatch, caplog):
-    monkeypatch.setattr(kafka_threads, "SURVEY_EVERY", 0.1)
-    caplog.set_level(logging.INFO, "streamw2v")
-
-
-class Run:
-    """Reads a source as the trainer does, keeping values and merging positions."""
-
-    def __init__(self, address, topics, positions=None, size=10_000, **options):
-        self.source = KafkaSource(address, topics.split(","), **options)
-        self.positions = {} if positions is None else positions
-        self.values, self.skipped = [], 0
-        self._merge(self.source.start(dict(self.positions)))
-        self.blocks = self.source.blocks(size)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.source.close()
-
-    def until(self, done=lambda: False):
-        deadline = time.monotonic() + 60
-        for block in self.blocks:
-            if block:
-                self.values += [value.decode() for value in block.data]
-                self.skipped += block.skipped
-                self._merge(block.positions)
-            if done():
-                break
-            assert time.monotonic() < deadline
-        return self.values
-
-    def until_count(self, count):
-        return self.until(lambda: len(self.values) >= count)
-
-    def _merge(self, changes):
-        self.positions.update(changes)
-        for key in [key for key, value in changes.items() if value is None]:
-            del self.positions[key]
-
-
-def read_to_end(address, topics, positions=None, **options):
-    with Run(address, topics, positions, until_end=True, **options) as run:
-        return sorted(run.until())
-
-
-def numbered(prefix, count):
-    return [f"{prefix} {number:05}" for number in range(count)]
 
 
 def remake(broker, topic, values):
@@ -178,14 +124,75 @@ def test_added_partitions_start_at_their_earliest(broker, topic):
 
 
 @pytest.mark.parametrize("running", [False, True])
-def test_offsets_lost_to_retention_are_reported(broker, topic, caplog, running):
+def test_offsets_lost_to_retention_are_counted_and_reported(broker, topic, caplog, running):
     broker.send(topic, numbered("a", 100))
     with Run(broker.address, topic) as run:
         with broker.admin() as admin:
             admin.delete_records({TopicPartition(topic, 0): 37})
-        values = run.until_count(63) if running else None
-    assert (values or read_to_end(broker.address, topic, run.positions)) == numbered("a", 100)[37:]
+        if running:
+            run.until_count(63)
+    if not running:
+        with Run(broker.address, topic, run.positions, until_end=True) as run:
+            run.until()
+    assert (run.values, run.skipped) == (numbered("a", 100)[37:], 37)
     assert "Lost 37 offsets" in caplog.text
+
+
+def test_records_deleted_with_their_topic_are_counted(broker, topic, caplog):
+    broker.send(topic, numbered("a", 20))
+    with Run(broker.address, topic) as run:
+        remake(broker, topic, ["b"])
+        assert (run.until_count(1), run.skipped) == (["b"], 20)
+    assert "Lost 20 offsets" in caplog.text
+
+
+@pytest.mark.parametrize(("offset", "dropped"), [(30, 0), (100, 0), (120, 20)])
+def test_a_position_saved_with_no_leader_epoch_resumes(broker, topic, caplog, offset, dropped):
+    broker.send(topic, numbered("a", 100))
+    with broker.admin() as admin:
+        topic_id = str(admin.describe_topics([topic])[0]["topic_id"])
+    positions = {f"kafka:{topic}:0": {"offset": offset, "topic_id": topic_id}}
+    assert read_to_end(broker.address, topic, positions) == numbered("a", 100)[offset:]
+    assert positions[f"kafka:{topic}:0"]["offset"] == 100
+    assert positions[f"kafka:{topic}:0"]["epochs"]
+    assert re.findall(r"dropped the last (\d+)", caplog.text) == [str(dropped)] * bool(dropped)
+
+
+def test_a_cluster_restored_from_before_the_saved_epoch_is_believed_in_time(
+    broker, topic, monkeypatch
+):
+    monkeypatch.setattr(partitions, "STALE_SECONDS", 0.2)
+    broker.send(topic, numbered("a", 100))
+    read_to_end(broker.address, topic, positions := {})
+    positions[f"kafka:{topic}:0"] |= {"offset": 80, "epochs": [[0, 0], [9, 60]]}
+    assert read_to_end(broker.address, topic, positions) == numbered("a", 100)[60:]
+
+
+@pytest.mark.parametrize(("fetch", "metadata"), [(4, 4), (11, 9), (12, 11)])
+def test_older_versions_of_the_protocol(broker, topic, monkeypatch, fetch, metadata):
+    """Those of Kafka 0.11, 2.4 and 2.8."""
+    monkeypatch.setitem(connection.VERSIONS, "FetchRequest", (fetch, fetch))
+    monkeypatch.setitem(connection.VERSIONS, "MetadataRequest", (metadata, metadata))
+    broker.send(topic, numbered("a", 20))
+    with Run(broker.address, topic) as run:
+        run.until_count(20)
+        remake(broker, topic, numbered("b", 5))
+        assert run.until_count(25) == numbered("a", 20) + numbered("b", 5)
+
+
+def test_little_is_fetched_ahead_and_lag_stays_fresh(broker, topic, monkeypatch):
+    monkeypatch.setattr(fetcher, "FETCH_BYTES", 2000)
+    monkeypatch.setattr(fetcher, "ENDS_EVERY", 0.05)
+    broker.send(topic, numbered("a", 2000), batch_size=500)
+    with Run(broker.address, topic) as run:
+        run.until_count(1)
+        broker.send(topic, ["last"])
+        wait_for(lambda: run.source.lag() == 2001 - len(run.values))
+        with broker.admin() as admin:
+            admin.delete_records({TopicPartition(topic, 0): 2000})
+        run.until(lambda: run.values[-1] == "last")
+    assert len(run.values) < 500
+    assert len(run.values) + run.skipped == 2001
 
 
 @pytest.mark.parametrize("count", [3, 30])
@@ -197,6 +204,8 @@ def test_a_remade_topic_is_read_from_its_start(broker, topic, caplog, running, c
         remake(broker, topic, numbered("b", count))
         if running:
             assert run.until_count(20 + count)[20:] == numbered("b", count)
+    if not running:
+        caplog.clear()
     rest = read_to_end(broker.address, topic, run.positions)
     assert rest == ([] if running else numbered("b", count))
     assert list(run.positions) == [f"kafka:{topic}:0"]
@@ -204,7 +213,7 @@ def test_a_remade_topic_is_read_from_its_start(broker, topic, caplog, running, c
 
 
 def test_a_deleted_topic_is_reported_and_not_made_again(broker, topic, caplog, monkeypatch):
-    monkeypatch.setattr(kafka_threads, "SURVEY_EVERY", 1.0)  # so that the consumer notices first
+    monkeypatch.setattr(watcher, "METADATA_EVERY", 1.0)  # so that the fetcher notices first
     broker.send(topic, ["a"])
     with Run(broker.address, topic) as run, broker.admin() as admin:
         run.until_count(1)
@@ -251,14 +260,14 @@ def test_a_wrong_topic_is_refused_and_not_created(broker):
 
 
 def test_a_wrong_address_is_refused(monkeypatch):
-    monkeypatch.setattr(kafka_cluster, "PATIENCE", 0.5)
+    monkeypatch.setattr(connection, "PATIENCE", 0.5)
     with pytest.raises(Streamw2vError, match=r"Kafka at 127\.0\.0\.1:\d+ .*check the address"):
         Run(f"127.0.0.1:{free_ports(1)[0]}", "any")
 
 
 @pytest.mark.parametrize("protocol", ["PLAINTEXT", "SSL"])
 def test_a_server_that_never_answers_is_refused(monkeypatch, protocol):
-    monkeypatch.setattr(kafka_cluster, "PATIENCE", 0.5)
+    monkeypatch.setattr(connection, "PATIENCE", 0.5)
     monkeypatch.setenv("STREAMW2V_KAFKA_SECURITY_PROTOCOL", protocol)
     with (
         socket.create_server(("127.0.0.1", 0)) as silent,
@@ -302,10 +311,49 @@ def test_sasl_ssl_with_no_secret_in_the_debug_log(broker, topic, login, caplog, 
     ],
 )
 def test_a_failed_login_names_its_cause(broker, login, monkeypatch, change, cause):
-    monkeypatch.setattr(kafka_cluster, "PATIENCE", 1.5)
+    monkeypatch.setattr(connection, "PATIENCE", 1.5)
     with pytest.raises(Streamw2vError, match=cause) as raised:
         Run(broker.secure_address, "any", config_file=login(**change))
     assert "wrong-secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("style", ["librdkafka", "java", "java inline", "directory"])
+def test_certificates_on_both_sides(broker, topic, tmp_path, style):
+    def inline(path):
+        return " \\\n  ".join(path.read_text().splitlines())
+
+    (tmp_path / "secret" / "..data").mkdir(parents=True)  # as Kubernetes mounts one
+    (tmp_path / "secret" / "ca.crt").symlink_to(broker.certificate)
+    (tmp_path / "secret" / "ca.password").write_text("made-up")
+    pair = broker.key_pair
+    text = {
+        "librdkafka": f"ssl.ca.location={broker.certificate}\n"
+        f"ssl.certificate.location={pair}\nssl.key.location={pair}",
+        "java": "security.protocol=SSL\nssl.protocol=TLSv1.2\nssl.enabled.protocols=TLSv1.2,TLSv1\n"
+        f"ssl.truststore.type=PEM\nssl.truststore.location={broker.certificate}\n"
+        f"ssl.keystore.type=PEM\nssl.keystore.location={pair}",
+        "java inline": f"ssl.truststore.certificates={inline(broker.certificate)}\n"
+        f"ssl.keystore.certificate.chain={inline(pair)}\nssl.keystore.key={inline(pair)}",
+        "directory": f"ssl.ca.location={tmp_path / 'secret'}\nssl.certificate.location={pair}",
+    }[style]
+    (config := tmp_path / "client.properties").write_text(text)
+    broker.send(topic, ["private"])
+    assert read_to_end(broker.mutual_address, topic, config_file=str(config)) == ["private"]
+
+
+def test_a_damaged_batch_ends_the_run_just_before_it(broker, topic, cli):
+    train = ["train", "--kafka", broker.address, "--topic", topic, "--until-end", "--replay", 0]
+    lines = zipf_lines(8000)
+    broker.send(topic, [*lines, "victim", *lines])
+    (segment,) = broker.folder.glob(f"data/{topic}-0/*.log")
+    with segment.open("r+b", buffering=0) as log:
+        at = log.read().index(b"victim")
+        os.pwrite(log.fileno(), b"V", at)
+        assert "damaged batch" in cli(*train, status=1).stderr
+        assert 0 < json.loads(cli("info", "--json").stdout)["records_read"] <= 8000
+        os.pwrite(log.fileno(), b"v", at)
+    cli(*train)
+    assert json.loads(cli("info", "--json").stdout)["records_read"] == 16_001
 
 
 def test_kills_and_a_broker_restart_change_no_count(broker, topic, tmp_path):
