@@ -118,8 +118,6 @@ class Cluster:
             )
         elif "CERTIFICATE_VERIFY_FAILED" in str(error):
             problem = f"has a certificate that is not trusted ({error}); check ssl.ca.location"
-        elif "CERTIFICATE" in str(error):
-            problem = f"wants a client certificate ({error}); check ssl.certificate.location"
         else:
             problem = (
                 f"cannot be read ({error}); check the address, the addresses that the brokers "

@@ -16,9 +16,12 @@ from streamw2v.sources.kafka.cluster import Cluster
 from streamw2v.sources.kafka.connection import Address, Connection
 from streamw2v.sources.kafka.offsets import EARLIEST, LATEST, UNKNOWN, Position, position_key
 from streamw2v.sources.kafka.partitions import NO_BROKER, Partition, Partitions
-from streamw2v.sources.kafka.requests import Parts, Question
+from streamw2v.sources.kafka.requests import Parts, Question, Wait
 
-FETCH_BYTES = 4 << 20  # asked for whenever less than this waits, so at most twice this does
+FETCH_BYTES = 4 << 20
+FLOWING = Wait(SILENCE, 1 << 16)  # gathers a trickle into one answer
+IDLE = Wait(0.5, 1)
+CATCHING_UP = Wait(0.01, 1)
 ENDS_EVERY = 1.0
 REPLICA_SECONDS = 60.0  # until the leader is asked again which replica to read from
 FATAL = (errors.AuthorizationError, errors.CorruptRecordError, errors.IncompatibleBrokerVersion)
@@ -39,6 +42,7 @@ class Fetcher(threading.Thread):
         self._decoding = decoding
         self._ends_due = 0.0
         self._fetches = 0
+        self._is_idle = False
 
     def run(self) -> None:
         partitions = self._partitions
@@ -103,7 +107,7 @@ class Fetcher(threading.Thread):
         answers: dict[Question, Any] = dict.fromkeys(set(questions) - set(doubtful))
         try:
             if doubtful:
-                answers |= self._sound(doubtful, requests.epoch_ends(self.connection, doubtful))
+                answers |= self._succeeded(doubtful, requests.epoch_ends(self.connection, doubtful))
         except errors.IncompatibleBrokerVersion:
             answers = dict.fromkeys(questions)
         again = False
@@ -113,15 +117,16 @@ class Fetcher(threading.Thread):
                     partition, position, _ = question
                     partition.is_checked = True
                     if part and part.end_offset != UNKNOWN:
+                        asked = position.epoch
                         position = position.truncated(part.leader_epoch, part.end_offset)
                         self._partitions.rewind(partition, position)
-                        partition.is_checked = position.epoch == part.leader_epoch
+                        partition.is_checked = position.epoch in (part.leader_epoch, asked)
                         again |= not partition.is_checked
         return again
 
     def _fetch(self, decoding: Decoding) -> bool:
         with self._partitions.lock:
-            if self._partitions.bytes_waiting[self._broker] >= FETCH_BYTES:
+            if not self._partitions.has_room(self._broker):
                 return False
         questions = self._questions(
             lambda p: p.is_checked and p.is_wanted and self._source_of(p) == self._broker
@@ -132,10 +137,11 @@ class Fetcher(threading.Thread):
         self._fetches += 1
         first = self._fetches % len(questions)
         questions = questions[first:] + questions[:first]
-        wait = SILENCE / 10 if self._partitions.until_end else SILENCE
+        wait = CATCHING_UP if self._partitions.until_end else IDLE if self._is_idle else FLOWING
         rack = self._cluster.settings["client_rack"]
         parts, is_by_id = requests.fetch(self.connection, questions, FETCH_BYTES, wait, rack)
-        if not is_by_id and any(part.records for part in parts.values()):
+        self._is_idle = not any(part.records for part in parts.values())
+        if not (is_by_id or self._is_idle):
             questions = self._of_same_topic(questions)
         out_of_range = [
             question
@@ -145,7 +151,7 @@ class Fetcher(threading.Thread):
             and question.partition.leader == self._broker
         ]
         others = [question for question in questions if question not in out_of_range]
-        for question, part in self._sound(others, parts).items():
+        for question, part in self._succeeded(others, parts).items():
             self._take_in(question, part, decoding)
         self._repair(out_of_range)
         return True
@@ -204,10 +210,12 @@ class Fetcher(threading.Thread):
         self, questions: list[Question], when: int | None, committed: bool = True
     ) -> dict[Question, int]:
         parts = requests.offsets(self.connection, questions, when, committed) if questions else {}
-        return {question: part.offset for question, part in self._sound(questions, parts).items()}
+        return {
+            question: part.offset for question, part in self._succeeded(questions, parts).items()
+        }
 
     def _of_same_topic(self, questions: list[Question]) -> list[Question]:
-        """An answer by a topic's name may be about a new topic that has taken the name."""
+        """Those whose topic has the same id still. A request by name may reach a new topic."""
         if not any(question.position.topic_id for question in questions):
             return questions
         ids = {topic.id for topic in self._cluster.metadata(self.connection).topics.values()}
@@ -217,20 +225,20 @@ class Fetcher(threading.Thread):
                     self._fail(question.partition, errors.UnknownTopicIdError())
         return [question for question in questions if question.position.topic_id in ids]
 
-    def _sound(self, questions: list[Question], parts: Parts) -> dict[Question, Any]:
-        """The parts of an answer that have no error. The other partitions rest for a moment."""
-        sound = {}
+    def _succeeded(self, questions: list[Question], parts: Parts) -> dict[Question, Any]:
+        """The parts of an answer that have no error. The other partitions are retried later."""
+        succeeded = {}
         with self._partitions.lock:
             for question in questions:
                 if part := parts.get(question.key):
                     error = errors.for_code(part.error_code)
                     if error is errors.NoError:
-                        sound[question] = part
+                        succeeded[question] = part
                     elif issubclass(error, FATAL):
                         raise error(str(question.partition))
                     elif question.still_holds():
                         self._fail(question.partition, error())
-        return sound
+        return succeeded
 
     def _fail(self, partition: Partition, error: Exception) -> None:
         partition.fail(error)
@@ -261,7 +269,9 @@ def _blocks(
     partition, position, _ = question
     aborted = [(a.producer_id, a.first_offset) for a in part.aborted_transactions or ()]
     fetched = Fetched(part.records, aborted, stop)
-    epochs, key = fetched.epochs(), position_key(*question.key)
+    # A service that only imitates Kafka may leave the producer's own number in a batch.
+    epochs = [entry for entry in fetched.epochs() if entry[0] <= question.leader_epoch]
+    key = position_key(*question.key)
     for batches, first, end in fetched.pieces(position.offset, decoding.size):
         after = position.advanced(end, epochs)
         yield after, PackedBlock(

@@ -16,6 +16,7 @@ from streamw2v.sources.kafka.cluster import Leadership, Metadata, Topic
 from streamw2v.sources.kafka.offsets import EARLIEST, UNKNOWN, Position, position_key
 
 NO_BROKER = -1
+READ_AHEAD_BYTES = 4 << 20  # a broker is asked for more while less than this from it waits
 STALE_SECONDS = 30.0  # after this long, a leader epoch that went down is believed
 
 log = logging.getLogger(__name__)
@@ -78,7 +79,7 @@ class Partitions:
         }
         self.until_end = until_end
         self.error: Exception | None = None  # one that ends the run
-        self.bytes_waiting: Counter[int] = Counter()  # by broker
+        self._bytes_waiting: Counter[int] = Counter()  # by broker
         self.wake_fetcher: defaultdict[int, threading.Event] = defaultdict(threading.Event)
         self.wake_watcher = threading.Event()
         self._blocks: deque[Waiting] = deque()
@@ -91,6 +92,9 @@ class Partitions:
     def has_blocks(self) -> bool:
         return bool(self._blocks)
 
+    def has_room(self, broker: int) -> bool:
+        return self._bytes_waiting[broker] < READ_AHEAD_BYTES
+
     def take(self) -> Block | None:
         if not self._blocks:
             return None
@@ -98,8 +102,8 @@ class Partitions:
         partition.delivered = offset
         if partition.first_delivered == UNKNOWN:
             partition.first_delivered = offset
-        self.bytes_waiting[broker] -= size
-        if size:
+        self._bytes_waiting[broker] -= size
+        if size and self.has_room(broker):
             self.wake_fetcher[broker].set()
         return block
 
@@ -108,7 +112,7 @@ class Partitions:
     ) -> None:
         partition.position = position
         self._blocks.append(Waiting(block, partition, position.offset, broker, size))
-        self.bytes_waiting[broker] += size
+        self._bytes_waiting[broker] += size
         self.lock.notify_all()
 
     def move(self, partition: Partition, position: Position, lost: int = 0) -> None:

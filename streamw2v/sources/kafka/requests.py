@@ -15,11 +15,17 @@ from streamw2v.sources.kafka.partitions import Partition
 
 CONSUMER = -1  # as a replica id
 READ_COMMITTED, READ_UNCOMMITTED = 1, 0
-TRICKLE_BYTES = 1 << 16  # the broker waits for this much, to gather a trickle into one answer
 COLD_READ_SECONDS = 24  # beyond the usual patience: old records may be on slow storage
 FETCH_BY_ID = 13  # the first version that names topics by their ids
 
 Parts = dict[tuple[str, int], Any]
+
+
+class Wait(NamedTuple):
+    """A broker answers a fetch after this long, or once it has this many bytes."""
+
+    seconds: float
+    size: int
 
 
 class Question(NamedTuple):
@@ -87,7 +93,7 @@ def epoch_ends(connection: Connection, questions: list[Question]) -> Parts:
 
 
 def fetch(
-    connection: Connection, questions: list[Question], size: int, wait: float, rack: str
+    connection: Connection, questions: list[Question], size: int, wait: Wait, rack: str
 ) -> tuple[Parts, bool]:
     """Committed records from each position on, and whether the broker checked the topics' ids."""
     kind = FetchRequest.FetchTopic
@@ -102,8 +108,8 @@ def fetch(
     )
     ids = {question.partition.topic: question.position.topic_id for question in questions}
     request = FetchRequest(
-        max_wait_ms=int(wait * 1000),
-        min_bytes=TRICKLE_BYTES,
+        max_wait_ms=int(wait.seconds * 1000),
+        min_bytes=wait.size,
         max_bytes=size,
         isolation_level=READ_COMMITTED,
         topics=[kind(topic=name, topic_id=ids[name], partitions=parts[name]) for name in parts],
