@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 
-.PHONY: demo test lint bench kafka
+.PHONY: demo test test-cluster lint bench kafka
 
 demo: .venv/installed
 	$(BIN)/python examples/stdlib_text.py | $(BIN)/streamw2v train --fresh --model .cache/demo
@@ -12,7 +12,10 @@ demo: .venv/installed
 	done
 
 test: .venv/dev-installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -m "not cluster"
+
+test-cluster: .venv/dev-installed
+	$(BIN)/python -m pytest -m cluster
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ import numpy as np
 from streamw2v.engine.drift import Landmarks
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.snapshot import take_snapshot
-from streamw2v.model.changes import drop_changes, take_counts, with_vectors
+from streamw2v.model.changes import change_sets, drop_changes, take_counts
 from streamw2v.model.model import Model
 from streamw2v.settings import Settings
 from streamw2v.store import layout
@@ -133,12 +133,13 @@ class Saver:
                 segment, counted = self._segment, take_counts(self._model)
                 manifest, self._model.moved = progress_of(self._model, self._model.moved), {}
                 manifest["saved_at"] = time.time()
-            arrays = with_vectors(self._model, counted, self._rows_allowed(manifest))
-            self._rows_remain = len(arrays["trained_rows"]) > 0
-            self._allowance = max(0, self._allowance - 2 * arrays["vectors"].nbytes)
-            if has_news or self._rows_remain:
-                self._unwritten = segment, Entry(manifest, arrays)
-                self._write_unwritten()
+            for arrays in change_sets(self._model, counted, self._rows_allowed(manifest)):
+                self._rows_remain = len(arrays["trained_rows"]) > 0
+                self._allowance = max(0, self._allowance - 2 * arrays["vectors"].nbytes)
+                if has_news or self._rows_remain:
+                    self._unwritten = segment, Entry(manifest, arrays)
+                    self._write_unwritten()
+                manifest = manifest | {"positions": {}}
 
     def _write_unwritten(self) -> None:
         if self._unwritten:
@@ -179,7 +180,7 @@ class Saver:
             if self._journaling:
                 journaled = self._model.weights.journaled[: len(visits)]
                 same = self._model.rows.changed_in[: len(visits)] <= moments[0].generation
-                np.maximum(journaled, visits, out=journaled, where=same)
+                np.copyto(journaled, visits, where=same)
             self.journal_bytes = 0
             self.writer.drop_journal_before(version)
         self.writer.prune()

@@ -5,13 +5,15 @@ touches most of them: a set holds those that have changed most. Every value is a
 may be applied to a state from any moment in the span that it covers.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from streamw2v.arrays import Array
 from streamw2v.model.model import Model
+
+NUMBERS_AT_ONCE = 200_000  # of one matrix
 
 
 class Counted(NamedTuple):
@@ -31,17 +33,23 @@ def take_counts(model: Model) -> Counted:
     return Counted(arrays, len(model.rows), model.rows.generation)
 
 
-def with_vectors(model: Model, counted: Counted, wanted: int) -> dict[str, Array]:
-    """The whole set, with about `wanted` rows and all that are mostly new. It needs no lock."""
-    trained = model.weights.take_changes(counted.rows, wanted)
-    sound = model.rows.changed_in[trained["trained_rows"]] <= counted.generation  # the same owner
-    sound &= np.isfinite(trained["norms"])
-    if "outputs" in trained:
-        sound &= np.isfinite(np.vecdot(trained["outputs"], trained["outputs"]))
-    if not sound.all():
-        trained = {name: array[sound] for name, array in trained.items()}
-    sketches = model.counter.take_pair_changes() | model.repeats.take_changes()
-    return counted.arrays | trained | sketches | {"centre": model.weights.centre}
+def change_sets(model: Model, counted: Counted, wanted: int) -> Iterator[dict[str, Array]]:
+    """The counts, then about `wanted` rows and all that are mostly new. This needs no lock.
+
+    Rows come a few at a time, so that they never take much memory.
+    """
+    counts = counted.arrays | model.counter.take_pair_changes() | model.repeats.take_changes()
+    rows = model.weights.most_changed(counted.rows, wanted)
+    step = max(1, NUMBERS_AT_ONCE // model.settings.dim)
+    for start in range(0, max(len(rows), 1), step):
+        trained = model.weights.take_changes(rows[start : start + step])
+        sound = model.rows.changed_in[trained["trained_rows"]] <= counted.generation  # same owner
+        for name in trained.keys() & {"vectors", "outputs"}:
+            sound &= np.isfinite(np.vecdot(trained[name], trained[name]))
+        if not sound.all():
+            trained = {name: array[sound] for name, array in trained.items()}
+        yield counts | trained | {"centre": model.weights.centre}
+        counts = {}
 
 
 def drop_changes(model: Model) -> None:
@@ -54,6 +62,12 @@ def drop_changes(model: Model) -> None:
 
 def apply_changes(model: Model, changes: Mapping[str, Array]) -> None:
     """Nothing may be training."""
+    if "new_rows" in changes:
+        _apply_counts(model, changes)
+    model.weights.apply(changes, len(model.rows))
+
+
+def _apply_counts(model: Model, changes: Mapping[str, Array]) -> None:
     model.upkeep()
     new_ids = model.counter.apply(changes)
     if model.settings.replay:
@@ -63,5 +77,4 @@ def apply_changes(model: Model, changes: Mapping[str, Array]) -> None:
         model.to_retrain = min(model.to_retrain + added, len(model.replay.ids))
     owners = model.lexicon.add_words(changes["words"])
     model.assign(changes["new_rows"], owners, changes["admitted_at"])
-    model.weights.apply(changes, len(model.rows))
     model.repeats.apply(changes)

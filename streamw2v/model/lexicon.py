@@ -28,7 +28,7 @@ _SAVED: dict[str, DTypeLike] = {
 }
 _COLUMNS = _SAVED | {"journaled": np.int64, "starts": np.int64, "lengths": np.int32}
 _JOURNALED = ("counts", "aged", "scores")
-_FIRST_CAPACITY = 2**16
+_FIRST_CAPACITY, _NEXT_CAPACITY = 2**16, 2**19  # ids; small steps would cost more than they save
 
 
 class Lookup(NamedTuple):
@@ -105,7 +105,7 @@ class Lexicon:
     def make_room(self, tokens: int = 0, letters: int = 0) -> None:
         in_use = self.entries.letters[: self.entries.size[1]]
         if (needed := len(self) + len(self.forgotten) + tokens) > len(self.entries.keys):
-            self.entries = self._built(self._columns(_COLUMNS), in_use, needed)
+            self.entries = self._built(self._columns(_COLUMNS), in_use, max(needed, _NEXT_CAPACITY))
         if len(in_use) + letters > len(self.entries.letters):
             more = reserve(2 * (len(in_use) + letters), np.uint8)
             more[: len(in_use)] = in_use

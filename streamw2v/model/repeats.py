@@ -32,6 +32,7 @@ MOST_VARIANTS = 12  # tokens that vary in a template, beyond which they are take
 SIGNED = 5  # words under one signature of a long record
 PIECE = 64  # tokens; a longer record is taken as several
 MOST_SIGNATURES = 4
+LOOKAHEAD = 32  # signatures by which prefetching runs ahead
 CAPACITY = 200_000  # signatures, and tokens under them
 MEMORY = 1_000_000  # tokens that are kept, after which all counts fall to a quarter
 # A stream is one of logs while templates give a third of its kept tokens, with this head start.
@@ -238,7 +239,7 @@ def _find_repeats(
         for i in range(len(kinds)):
             kinds[i] = PLAIN
         while signed < pieces[piece, 2]:
-            prefetch_count(cells, signatures[min(signed + 8, len(signatures) - 1)])
+            prefetch_count(cells, signatures[min(signed + LOOKAHEAD, len(signatures) - 1)])
             found = _classify(cells, signatures[signed], keys[start:end], in_logs, kinds)
             records, variants, signed = max(records, found[0]), max(variants, found[1]), signed + 1
         thinned = 0

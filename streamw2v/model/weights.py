@@ -24,8 +24,8 @@ CENTRE_SAMPLE = 1024  # rows
 SMALL_VOCABULARY = 2000  # the mean of so few words is partly a topic, and is only partly removed
 PRETRAINED_VISITS = 1000  # a vector from a file is treated as this well trained
 # The share of a row's visits that the journal lacks, from which it may be written, and must be.
-WORTH_WRITING, MUST_WRITE = 0.02, 0.5
-_JOURNALED = ("vectors", "outputs", "history", "boosts", "changed_at")
+WORTH_WRITING, MUST_WRITE = 0.02, 2 / 3
+_JOURNALED = ("history", "vectors", "outputs", "boosts", "changed_at")
 
 
 class Matrices(NamedTuple):
@@ -103,20 +103,20 @@ class Weights:
         for name, part in self.state(len(state["norms"]), len(state.get("nodes", ()))).items():
             part[:] = state[name]
 
-    def take_changes(self, size: int, wanted: int) -> dict[str, Array]:
-        """Of the first `size` rows, about `wanted` that have changed most since they were saved.
-
-        Any thread may call this. Input rows are left out, since the average can stand for them.
-        """
+    def most_changed(self, size: int, wanted: int) -> Array:
+        """Of the first `size` rows, about `wanted` that have changed most since they were saved."""
         visits = self.averages.history[:size, 1].copy()  # those that the average holds
         rows = np.flatnonzero(visits != self.journaled[:size])
         # A change of sense sets the visits back, and so has a share above 1.
         shares = np.abs(1 - self.journaled[rows] / np.maximum(visits[rows], 1))
         least = np.partition(shares, -wanted - 1)[-wanted - 1] if wanted < len(rows) else 0
-        rows = rows[shares > min(max(least, WORTH_WRITING), MUST_WRITE)].astype(np.int32)
-        self.journaled[rows] = visits[rows]
-        parts = self.state(size, 0)
+        return rows[shares > min(max(least, WORTH_WRITING), MUST_WRITE)].astype(np.int32)
+
+    def take_changes(self, rows: Array) -> dict[str, Array]:
+        """Any thread may call this. Input rows are left out, since averages can stand for them."""
+        parts = self.state(self._settings.max_vocab, 0)
         changes = {name: parts[name][rows] for name in _JOURNALED if name in parts}
+        self.journaled[rows] = changes["history"][:, 1]
         return changes | {"norms": lengths(changes["vectors"]), "trained_rows": rows}
 
     def drop_changes(self, size: int) -> None:

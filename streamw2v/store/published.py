@@ -44,14 +44,14 @@ class Patching:
         """Says whether a word is new, or has its first vector."""
         norms = self._copies.get("norms")
         has_first_vector = norms is not None and not norms[changes["trained_rows"]].all()
-        if len(new_rows := changes["new_rows"]):
+        if has_words := len(new_rows := changes.get("new_rows", np.empty(0))) > 0:
             words = changes["words"].tobytes().split(b"\n")
             self._words.update(zip(new_rows.tolist(), words, strict=False))
             for copy in self._copies.values():
                 copy[new_rows] = 0
-        for name, copy in self._copies.items():
-            copy[changes[_ROWS[name]]] = changes[name]
-        return has_first_vector or len(new_rows) > 0
+        for name in self._copies.keys() & changes:
+            self._copies[name][changes[_ROWS[name]]] = changes[name]
+        return has_first_vector or has_words
 
     def result(self, rows: int) -> dict[str, Array]:
         arrays = {**self._arrays, **{name: copy[:rows] for name, copy in self._copies.items()}}
