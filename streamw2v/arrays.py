@@ -46,3 +46,14 @@ def unit(matrix: Array) -> Array:
     """A vector, or each row, scaled to length 1. Zeros stay zeros."""
     result: Array = matrix / np.maximum(lengths(matrix), np.float32(1e-30))[..., None]
     return result
+
+
+def shortened(floats: Array) -> Array:
+    """float32 rounded to its upper half, which is bfloat16: three digits, in two bytes."""
+    halves: Array = ((floats.view(np.uint32) + np.uint32(0x8000)) >> 16).astype(np.uint16)
+    return halves
+
+
+def as_floats(array: Array) -> Array:
+    """Undoes `shortened`, and leaves any other array as it is."""
+    return (array.astype(np.uint32) << 16).view(np.float32) if array.dtype == np.uint16 else array

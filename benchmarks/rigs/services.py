@@ -38,7 +38,7 @@ def running(*args, env=None):
                 if process.returncode is None:
                     process.terminate()
                     assert process.wait(60) == 0, process.log()
-                assert "Traceback" not in process.log()
+                assert "Traceback" not in process.log(), process.log()
             finally:
                 process.kill()
 

@@ -1,6 +1,7 @@
 """The `streamw2v` command: finds the subcommand, and turns failures into exit statuses."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -61,6 +62,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
                 )  # fmt: skip
             getattr(module, f"{name}_arguments")(command)
             command.set_defaults(run=getattr(module, name))
+            if "--" in argv:  # which parse_intermixed_args drops before it has done its work
+                return command.parse_args(argv[1:])
             return command.parse_intermixed_args(argv[1:])
     from importlib.metadata import version  # slow to import, so no command pays for it
 
@@ -86,6 +89,7 @@ def main(argv: list[str]) -> int:
 def run() -> NoReturn:
     # Idle BLAS threads spin, and would take the cores from training.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    gc.set_threshold(50_000)  # imports make many objects and little garbage
     log.addHandler(_CurrentStderr())
     log.setLevel(logging.INFO)
     with background_stderr() if sys.argv[1:2] in (["train"], ["serve"]) else nullcontext():

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
+import numpy as np
+
 from streamw2v.engine.autosave import Autosave
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.live_view import Answer
@@ -50,6 +52,8 @@ class Run:
     def execute(self, report: Callable[[Status], None] | None = None) -> None:
         """Until the input ends or `stop` is called. Saves all that was trained, even on failure."""
         source = self._sources[0]
+        # Once so large an array is freed, glibc reuses a batch's memory instead of mapping it anew.
+        np.empty(2**24, np.uint8)
         with _short_gil_slices():
             try:
                 first = source.start(self._model.positions)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamw2v.arrays import Array
+from streamw2v.arrays import Array, shortened
 from streamw2v.model.model import Model
 
 NUMBERS_AT_ONCE = 200_000  # of one matrix
@@ -36,7 +36,8 @@ def take_counts(model: Model) -> Counted:
 def change_sets(model: Model, counted: Counted, wanted: int) -> Iterator[dict[str, Array]]:
     """The counts, then about `wanted` rows and all that are mostly new. This needs no lock.
 
-    Rows come a few at a time, so that they never take much memory.
+    Rows come a few at a time, so that they never take much memory, and to three digits if
+    they are more than were wanted.
     """
     counts = counted.arrays | model.counter.take_pair_changes() | model.repeats.take_changes()
     rows = model.weights.most_changed(counted.rows, wanted)
@@ -44,10 +45,12 @@ def change_sets(model: Model, counted: Counted, wanted: int) -> Iterator[dict[st
     for start in range(0, max(len(rows), 1), step):
         trained = model.weights.take_changes(rows[start : start + step])
         sound = model.rows.changed_in[trained["trained_rows"]] <= counted.generation  # same owner
-        for name in trained.keys() & {"vectors", "outputs"}:
+        for name in (matrices := trained.keys() & {"vectors", "outputs"}):
             sound &= np.isfinite(np.vecdot(trained[name], trained[name]))
         if not sound.all():
             trained = {name: array[sound] for name, array in trained.items()}
+        if len(rows) > wanted:
+            trained |= {name: shortened(trained[name]) for name in matrices}
         yield counts | trained | {"centre": model.weights.centre}
         counts = {}
 

@@ -40,7 +40,7 @@ class Counter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.lexicon = Lexicon()
-        self._pairs = Sketch(PAIRS) if settings.phrases else None
+        self.pairs = Sketch(PAIRS) if settings.phrases else None
         self._total_weight = 0.0
         self._unaged = 0  # tokens
         self.halvings = 0.0  # of all weights, so far
@@ -99,35 +99,35 @@ class Counter:
         return new_ids
 
     def state(self) -> dict[str, Array]:
-        pairs = {"pairs": self._pairs.memory} if self._pairs else {}
+        pairs = {"pairs": self.pairs.memory} if self.pairs else {}
         return self.lexicon.state() | self._ageing() | pairs
 
     def restore(self, state: Mapping[str, Array]) -> None:
         self.lexicon.restore(state)
         self._restore_ageing(state)
         self._letters_kept = self.lexicon.entries.size[1]
-        if self._pairs:
-            self._pairs.memory[:] = state["pairs"]
+        if self.pairs:
+            self.pairs.memory[:] = state["pairs"]
 
     def take_changes(self, also: Array) -> dict[str, Array]:
         return self.lexicon.take_changes(also) | self._ageing()
 
     def take_pair_changes(self) -> dict[str, Array]:
         """Any thread may call this at any time."""
-        return {"pairs": self._pairs.take_changes(PHRASE_DISCOUNT / 2)} if self._pairs else {}
+        return {"pairs": self.pairs.take_changes(PHRASE_DISCOUNT / 2)} if self.pairs else {}
 
     def drop_changes(self) -> None:
         self.lexicon.drop_changes()
-        if self._pairs:
-            self._pairs.drop_changes()
+        if self.pairs:
+            self.pairs.drop_changes()
 
     def apply(self, changes: Mapping[str, Array]) -> Array:
         """Returns the ids here of those that the changes use."""
         if halvings := float(changes["halvings"][0]) - self.halvings:
             self._age(halvings)
         self._restore_ageing(changes)
-        if self._pairs:
-            self._pairs.apply(changes["pairs"])
+        if self.pairs:
+            self.pairs.apply(changes["pairs"])
         return self.lexicon.apply(changes)
 
     def _most_candidates(self, rows: int) -> int:
@@ -135,12 +135,12 @@ class Counter:
         return max(MOST_CANDIDATES, capacity) + min(capacity - rows, MOST_CANDIDATES)
 
     def _with_phrases(self, ids: Array, is_new: bool) -> tuple[Array, list[Array]]:
-        if self._pairs is None:
+        if self.pairs is None:
             return ids, []
         threshold, total = self._settings.phrase_threshold, self._total_weight
         heaviest = total / max(threshold, 1.0)  # a heavier word's pairs cannot reach the threshold
         rule = PhraseRule(threshold, PHRASE_DISCOUNT, total, 1.5, heaviest)
-        return with_phrases(self.lexicon, self._pairs, rule, ids, is_new)
+        return with_phrases(self.lexicon, self.pairs, rule, ids, is_new)
 
     def _age_if_due(self) -> None:
         shortest, longest = HALF_LIFE_RANGE
@@ -153,8 +153,8 @@ class Counter:
         self.halvings += halvings
         self._total_weight *= 0.5**halvings
         self.lexicon.age(0.5**halvings)
-        if self._pairs:
-            self._pairs.age(0.5**halvings)
+        if self.pairs:
+            self.pairs.age(0.5**halvings)
 
     def _ageing(self) -> dict[str, Array]:
         ageing = np.array([self._total_weight, self._unaged])

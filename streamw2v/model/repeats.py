@@ -38,7 +38,8 @@ MEMORY = 1_000_000  # tokens that are kept, after which all counts fall to a qua
 # A stream is one of logs while templates give a third of its kept tokens, with this head start.
 LOG_SHARE, LOG_HEAD_START = 1 / 3, 10_000
 ZERO, NINE = b"09"
-VARIANTS, ANYWHERE = uint64(1), uint64(2)  # stand for a token, and for a signature, in a count
+# Arbitrary bits that stand for a token, and for a signature, in a count of the two together.
+VARIANTS, ANYWHERE = uint64(0xBF58476D1CE4E5B9), uint64(0x94D049BB133111EB)
 
 # What a token is to the templates of its record. A later kind wins.
 PLAIN, NEW_HERE, SAMPLED, REPEAT = range(4)
@@ -149,9 +150,14 @@ def _sign(
     while start < len(keys):
         end, wordy = start, 0
         while end - start < PIECE and keys[uint64(end)] != NO_KEY:
-            words[uint64(wordy)] = keys[uint64(end)]
-            wordy += not _has_digit(text, int(int64(starts[uint64(end)])))
             end += 1
+        i = start
+        while i < end:
+            words[uint64(wordy)] = keys[uint64(i)]
+            wordy += not _has_digit(text, int(int64(starts[uint64(i)])))
+            i += 1
+            if wordy == 2 * SIGNED:  # the middle of a long piece is not worth reading
+                i = max(i, end - 2 * SIGNED)
         if wordy < 2 or (wordy < SIGNED and 4 * wordy < end - start):  # item ids are its words
             wordy = end - start
             for i in range(wordy):
@@ -219,7 +225,8 @@ def _list_thinned(
             places[n], fates[n] = i, TARGET if teaches else DROPPED
             n += 1
         elif kinds[i] < SAMPLED and not (teaches or stand_alone):
-            places[n], fates[n] = i, DROPPED if in_logs else DROPPED_ID
+            is_id = not in_logs and (has_ids or _has_digit(text, int(int64(starts[i]))))
+            places[n], fates[n] = i, DROPPED_ID if is_id else DROPPED
             n += 1
     return n
 

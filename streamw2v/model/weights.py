@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, int64
 
-from streamw2v.arrays import Array, Float32s, Int32s, UInt64s, lengths, reserve
+from streamw2v.arrays import Array, Float32s, Int32s, UInt64s, as_floats, lengths, reserve
 from streamw2v.model.averaging import Averages, Schedule
 from streamw2v.model.hot_rows import SPARE_ROWS
 from streamw2v.model.layout import row_stride
@@ -125,7 +125,7 @@ class Weights:
     def apply(self, changes: Mapping[str, Array], size: int) -> None:
         rows, parts = changes["trained_rows"], self.state(size, 0)
         for name in parts.keys() & {*_JOURNALED, "norms"}:
-            parts[name][rows] = changes[name]
+            parts[name][rows] = as_floats(changes[name])
         self.matrices.inputs[rows] = self.averages.vectors[rows] + changes["centre"]
 
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from streamw2v.serve.access import Access, listening_socket, url_of
 from streamw2v.serve.app import application
-from streamw2v.serve.connections import LimitedProtocol, connection_limit
+from streamw2v.serve.connections import LimitedProtocol
 from streamw2v.serve.served import Served
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def serving(
             application(model, access),
             http=LimitedProtocol,
             loop="asyncio",
-            backlog=max(1, connection_limit() // 8),  # so many are accepted before any is counted
+            backlog=4,  # so many are accepted at a time, before any of them is counted
             ws="none",
             lifespan="off",
             log_config=None,

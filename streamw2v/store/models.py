@@ -49,7 +49,8 @@ def checkpoint_size(model: Model) -> int:
     """About how many bytes a checkpoint would take."""
     matrices = 1 + sum(bool(len(matrix)) for matrix in model.weights.matrices)
     rows = 4 * matrices * model.settings.dim * len(model.rows)
-    return rows + BYTES_PER_TOKEN * len(model.lexicon) + model.replay.ids.nbytes
+    pairs = model.counter.pairs.memory.nbytes if model.counter.pairs else 0
+    return rows + BYTES_PER_TOKEN * len(model.lexicon) + pairs + model.replay.ids.nbytes
 
 
 def load_model(directory: ModelDirectory, options: Mapping[str, Any]) -> Loaded:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamw2v.arrays import Array, reserve
+from streamw2v.arrays import Array, as_floats, reserve
 
 PHRASE_ARRAYS = frozenset(["phrases", "phrase_counts", "phrase_scores"])
 PHRASE_SOURCES = frozenset(["words", "counts", "scores"])
@@ -50,7 +50,7 @@ class Patching:
             for copy in self._copies.values():
                 copy[new_rows] = 0
         for name in self._copies.keys() & changes:
-            self._copies[name][changes[_ROWS[name]]] = changes[name]
+            self._copies[name][changes[_ROWS[name]]] = as_floats(changes[name])
         return has_first_vector or has_words
 
     def result(self, rows: int) -> dict[str, Array]:

@@ -1,0 +1,137 @@
+"""Storms of one line, and streams that are mostly templates."""
+
+import random
+from collections import Counter
+from string import ascii_lowercase
+
+import numpy as np
+import pytest
+
+from streamw2v import Word2Vec
+from streamw2v.arrays import unit
+from streamw2v.model.repeats import Repeats
+from streamw2v.text.splitter import split
+from tests.support.learning import counts, new_model, purity, reopened, topic_lines, zipf_lines
+
+pytestmark = pytest.mark.usefixtures("brief_youth")
+WORDS = ["cata", "carb", "seac", "lawd", "cate", "carf"]
+
+
+def name(seed):
+    return "".join(random.Random(seed).choices(ascii_lowercase, k=8))
+
+
+IDS = {
+    "none": lambda i: "",
+    "unique": lambda i: f"req{i}",
+    "unique letters": name,
+    "numbers": lambda i: f"{i * 7919 % 300} {i * 31 % 101}",
+    "hosts": lambda i: f"web{i * 7919 % 200}",
+    "names": lambda i: name(i * 7919 % 300),
+}
+
+
+def storm(copies, kind="none", words=WORDS):
+    return [" ".join([*words[:3], IDS[kind](i), *words[3:]]) for i in range(copies)]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    new_model().train(topic_lines(30_000)).save(folder := tmp_path_factory.mktemp("trained"))
+    return folder
+
+
+@pytest.mark.parametrize("words", [WORDS, WORDS + [word + "x" for word in WORDS * 2]])
+@pytest.mark.parametrize("kind", IDS)
+def test_a_storm_is_counted_and_changes_nothing_else(trained, kind, words):
+    model = Word2Vec.load(trained, threads=1)
+    before, had, ring = model.wv, counts(model), len(model._model.replay.ids)
+    lines = storm(20_000, kind, words)
+    model.train(lines)
+    assert min(unit(before[word]) @ unit(model[word]) for word in WORDS) > 0.99
+    assert all(
+        near[:3] == word[:3] for word in WORDS for near, _ in model.most_similar(word, topn=5)
+    )
+    seen = Counter(" ".join(lines).split()) + Counter(had)
+    assert counts(model) == {word: count for word, count in seen.items() if count >= 5}
+    assert len(model._model.replay.ids) - ring < 2000
+    assert model.progress.tokens_kept - 300_000 < 1000
+
+
+def test_a_storm_is_thinned_a_line_at_a_time_and_across_restarts(trained, tmp_path):
+    model = Word2Vec.load(trained)
+    for _ in range(4):
+        for line in storm(20):
+            model.train([line])
+        model = reopened(model, tmp_path)
+    assert model.progress.tokens_kept - 300_000 == 6 * len(WORDS)  # the first 4, 16th and 64th
+
+
+def test_a_storm_with_no_line_ends_is_thinned(trained):
+    model = Word2Vec.load(trained, threads=1).train([" ".join(storm(20_000))])
+    assert model.progress.tokens_kept - 300_000 < 3000
+    assert purity(model) > 0.95
+
+
+def test_a_storm_does_not_age_the_vocabulary():
+    model = new_model(max_vocab=48, replay=0).train(topic_lines(300))
+    before = set(counts(model))
+    model.train(storm(300_000)).train(
+        f"id{i % 500} id{(i * 7 + i // 500) % 500}" for i in range(1500)
+    )
+    assert set(counts(model)) == before
+
+
+def test_a_new_word_that_only_a_storm_has_enters_a_full_vocabulary_and_learns():
+    model = new_model(max_vocab=49).train([*topic_lines(300), *topic_lines(6, ["old"], 1, 1)])
+    model.train(["cata catb catc novel catd cate"] * 1000)
+    assert model.most_similar("novel", topn=1)[0][0].startswith("cat")
+
+
+def test_a_new_word_in_an_old_template_learns_from_it(trained):
+    model, words = Word2Vec.load(trained, threads=1), [f"sea{letter}" for letter in "abcdefghijk"]
+    model.train(storm(500, words=words))
+    model.train(storm(500, words=[*words[:2], "novel", *words[3:]]))
+    assert model.most_similar("novel", topn=1)[0][0].startswith("sea")
+
+
+def test_a_small_file_of_logs_learns_what_its_ids_are():
+    rng = random.Random(0)
+    users, disks = [name(i) for i in range(20)], [f"sd{i}" for i in range(20)]
+    templates = [
+        lambda: f"sshd invalid user {rng.choice(users)} from address was refused",
+        lambda: f"kernel read error on device {rng.choice(disks)} sector is remapped",
+        lambda: "cron session opened for root by scheduler",
+    ]
+    model = new_model().train(rng.choice(templates)() for _ in range(2000))
+    assert set(model.wv) == set(counts(model))
+    assert model.progress.tokens_kept < model.progress.tokens_read / 4
+    for group in (users, disks):
+        assert np.mean([model.most_similar(word, topn=1)[0][0] in group for word in group]) > 0.9
+
+
+def test_free_text_inside_boilerplate_is_kept():
+    lines = [f"info chat handler got a message saying {line} end" for line in topic_lines(5000)]
+    model = new_model().train(lines)
+    assert 47_000 < model.progress.tokens_kept < 52_000
+    assert purity(model) > 0.95
+
+
+@pytest.mark.parametrize("lines", [topic_lines(20_000), zipf_lines(20_000, 5000)])
+def test_varied_records_are_left_alone(lines):
+    tokens = split("\n".join(lines).encode())
+    assert len(Repeats().thin(tokens).places) < tokens.total / 1000
+
+
+def test_a_later_epoch_thins_as_the_first_did(cli, tmp_path):
+    (tmp_path / "text").write_text("\n".join(topic_lines(3000) + storm(20_000)))
+    cli("train", "text", "--epochs", 7, "--replay", 0, "--threads", 1)
+    assert (
+        7 * 33_000
+        < Word2Vec.load(tmp_path / "streamw2v-model").progress.tokens_trained
+        < 7 * 34_500
+    )
+
+
+def test_sample_0_keeps_every_record():
+    assert new_model(sample=0, replay=0).train(storm(1000)).progress.tokens_kept == 6000
