@@ -7,24 +7,20 @@ import re
 import signal
 import sys
 from contextlib import ExitStack, suppress
-from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 from streamw2v.cli import count
 from streamw2v.cli.progress import json_line, reporting
 from streamw2v.cli.serving import add_access_arguments, serve_in_background
-from streamw2v.cli.source import add_source_arguments, open_source
+from streamw2v.cli.settings import add_settings, given_settings
+from streamw2v.cli.source import add_source_arguments, open_reader, open_sources
 from streamw2v.engine.advice import advice
 from streamw2v.engine.keeper import Keeper
 from streamw2v.engine.loop import usable_cores
 from streamw2v.engine.run import Run
 from streamw2v.errors import UsageError
-from streamw2v.settings import Settings, flag
 from streamw2v.sources.base import Source
-from streamw2v.sources.files import FileSource
 from streamw2v.store.writer import ModelWriter
-from streamw2v.text.reader import TokenReader
 
 SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -49,20 +45,18 @@ def train_arguments(parser: argparse.ArgumentParser) -> None:
     add("--metrics-json", action="store_true", help="report progress as JSON lines on stderr")
     add("--serve", metavar="HOST:PORT", help="answer HTTP queries while training")
     add_access_arguments(parser)
-    _add_settings(parser)
+    add_settings(parser)
 
 
 def train(args: argparse.Namespace) -> None:
-    options = {s.name: v for s in fields(Settings) if (v := getattr(args, s.name)) is not None}
-    sources = [open_source(args), *_later_epochs(args)]
+    options = given_settings(args)
+    sources = open_sources(args, args.epochs)
     _stop_on_signals(sources)
     sys.setswitchinterval(0.0005)  # training threads need the GIL often, and only for a moment
     with ModelWriter(args.model, args.fresh) as writer, ExitStack() as stack:
         keeper = _open_model(writer, options, args.init_from)
         model, tokens_before = keeper.model, keeper.model.progress.tokens_read
-        reader = TokenReader(
-            model.settings, args.format, args.field, args.encoding, model.positions
-        )
+        reader = open_reader(args, model.settings, model.positions)
         threads = args.threads or usable_cores()
         run = Run(keeper, sources, reader, threads, args.total_words, args.checkpoint_every)
         if args.serve:
@@ -100,47 +94,6 @@ def _stop_on_signals(sources: list[Source]) -> None:
     signal.signal(signal.SIGTERM, stop)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
         signal.signal(signal.SIGHUP, stop)
-
-
-def _add_settings(parser: argparse.ArgumentParser) -> None:
-    groups = {
-        False: parser.add_argument_group("settings that the model remembers"),
-        True: parser.add_argument_group("settings fixed for the model's life"),
-    }
-    for setting in fields(Settings):
-        about, default = setting.metadata, setting.default
-        how: dict[str, Any] = {"help": about["help"], "default": None}
-        if setting.name == "user_dict":
-            how |= {"type": _lines_of, "metavar": "FILE"}
-        elif isinstance(default, tuple):
-            how |= {"action": "append", "metavar": "REGEX"}
-        elif isinstance(default, bool):
-            how |= {"action": argparse.BooleanOptionalAction}
-        else:
-            how |= {"type": type(default), "choices": about["choices"]}
-            how["metavar"] = None if about["choices"] else "N"
-            how["help"] += f" (default: {default})"
-        groups[about["fixed"]].add_argument(flag(setting.name), **how)
-
-
-def _lines_of(path: str) -> list[str]:
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise argparse.ArgumentTypeError(f"{path} is not UTF-8 text; save it as that") from None
-    except OSError as error:
-        raise argparse.ArgumentTypeError(f"cannot read {path} ({error.strerror})") from None
-    return [line.strip() for line in text.splitlines() if line.strip()]
-
-
-def _later_epochs(args: argparse.Namespace) -> list[Source]:
-    paths = [Path(name) for name in args.files or ["-"]]
-    if args.epochs > 1 and any(str(p) == "-" or (p.exists() and not p.is_file()) for p in paths):
-        raise UsageError("--epochs rereads named files; for a stream, raise --replay instead.")
-    return [
-        FileSource(args.files, args.format, args.encoding, remember=False)
-        for _ in range(args.epochs - 1)
-    ]
 
 
 def _open_model(writer: ModelWriter, options: dict[str, Any], vectors: str | None) -> Keeper:

@@ -144,7 +144,9 @@ class Vectors:
 
     def terms(self, text: str) -> list[str]:
         """The text's tokens as the model reads them, with its phrases joined."""
-        tokens = _tokenizer(self.settings).split(text)
+        return self.join_phrases(_tokenizer(self.settings).split(text))
+
+    def join_phrases(self, tokens: list[str]) -> list[str]:
         if not self.settings.phrases:
             return tokens
         terms, start = [], 0
