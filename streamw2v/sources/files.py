@@ -1,23 +1,38 @@
-"""Stdin, named pipes and files, one after another."""
+"""Stdin, named pipes, files and directories, one after another."""
 
 import logging
+import math
 import os
 import stat
 import sys
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from types import MappingProxyType
+
+import xxhash
 
 from streamw2v.errors import Streamw2vError
-from streamw2v.sources.base import Block, Positions, Source
-from streamw2v.sources.bookmarks import Bookmarks, stamp
-from streamw2v.sources.framing import CUTTERS, Cursor, Cutter
-from streamw2v.sources.reading import as_utf8, checked_encoding, file_chunks, pipe_chunks
+from streamw2v.sources import listing, rotation
+from streamw2v.sources.base import Block, Positions
+from streamw2v.sources.framing import Cursor, Cutter
+from streamw2v.sources.reading import (
+    ContentChangedError,
+    Converter,
+    FileMovedError,
+    FileReader,
+    Identity,
+    block_encoding,
+    identity,
+    pipe_chunks,
+)
+from streamw2v.sources.tracking import PathSource, TrackedFile, new_cutter
 
 LINE_PATIENCE = 0.3  # seconds that whole lines of a trickle wait for a block to fill
-WORD_PATIENCE = 5.0  # seconds that the words of a line wait for its end
+MOST_MOVES = 5  # times that a file is looked for again while it is being read
+ALREADY_TRAINED = "Skipped %s: it has already been trained to its end."
 
 log = logging.getLogger(__name__)
 
@@ -26,61 +41,58 @@ log = logging.getLogger(__name__)
 class Input:
     path: str
     size: int | None  # unknown for a pipe
+    identity: Identity
+    # The length and hash of a file's first bytes, by which it is found if it is rotated.
+    opening: tuple[int, int] = (0, 0)
+    is_trained: bool = False
 
     @property
     def name(self) -> str:
         return "stdin" if self.path == "-" else self.path
 
+    def starts(self, content: bytes) -> bool:
+        length, digest = self.opening
+        return bool(length) and xxhash.xxh3_64_intdigest(content[:length]) == digest
 
-class FileSource(Source):
-    """With `remember`, a named file goes on from where an earlier run left it."""
 
-    def __init__(
-        self,
-        paths: Sequence[str],
-        format: str = "text",
-        encoding: str = "utf-8",
-        remember: bool = True,
-    ) -> None:
-        self.paths = ["-" if path == "/dev/stdin" else os.fspath(path) for path in paths] or ["-"]
-        self.format = format
-        self.encoding = checked_encoding(encoding, format)
-        self.remember = remember
-        self._inputs: list[Input] = []
-        self._bookmarks = Bookmarks({}, self._content_at)
-        self._total_bytes: int | None = None
-        self._earlier_bytes = self._current_bytes = 0
+class FileSource(PathSource):
+    """Reads the files that the paths lead to at the start, whatever they are called later."""
+
+    _inputs: Mapping[Identity, Input] = MappingProxyType({})
+    _total_bytes: int | None = None
+    _earlier_bytes = _current_bytes = 0
 
     def start(self, positions: Positions) -> Positions:
-        seen = set()
+        self._restore(positions)
+        inputs: dict[Identity, Input] = {}
         for path in self.paths:
-            status = _inspect(path)
-            if (status.st_dev, status.st_ino) in seen:
-                if self.remember:  # or each epoch would say it
-                    log.info("Skipped %s: it is named twice.", path)
-                continue
-            seen.add((status.st_dev, status.st_ino))
-            self._inputs.append(Input(path, status.st_size if _is_file(status) else None))
-        if all(item.size is not None for item in self._inputs):
-            self._total_bytes = sum(item.size or 0 for item in self._inputs)
-        if self.remember:
-            self._bookmarks = Bookmarks(positions, self._content_at)
-        return self._bookmarks.prune()
+            if path != "-" and Path(path).is_dir():
+                for item in self._inputs_under(path):
+                    inputs.setdefault(item.identity, item)
+            elif (item := self._named_input(path)).identity not in inputs:
+                inputs[item.identity] = item
+            elif self.remember:  # or each epoch would say it
+                log.info("Skipped %s: it is named twice.", path)
+        self._inputs = inputs
+        if all(item.size is not None for item in inputs.values()):
+            self._total_bytes = sum(item.size or 0 for item in inputs.values())
+        return self.bookmarks.prune()
 
     def blocks(self, size: int) -> Generator[Block | None, None, None]:
-        for item in self._inputs:
+        for item in self._inputs.values():
             # Even after a stop, stdin holds bytes that its writer takes for delivered.
             if item.path == "-":
                 yield from self._pipe_blocks(0, item, size)
             elif self.stopping:
                 continue
+            elif item.is_trained:
+                log.info(ALREADY_TRAINED, item.path)
             elif item.size is None:
                 # Without O_NONBLOCK, opening a named pipe waits for a writer and cannot be stopped.
                 with os.fdopen(os.open(item.path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
                     yield from self._pipe_blocks(pipe.fileno(), item, size)
             else:
-                with Path(item.path).open("rb") as file:
-                    yield from self._file_blocks(file, item.path, size)
+                yield from self._file_blocks(item, size)
             if not self.stopping:
                 self._current_bytes = 0
                 self._earlier_bytes += item.size or 0
@@ -90,105 +102,147 @@ class FileSource(Source):
             return None
         return min(1.0, (self._earlier_bytes + self._current_bytes) / self._total_bytes)
 
+    def _named_input(self, path: str) -> Input:
+        if path == "-" and sys.__stdin__ is None:  # descriptor 0 may by now be some other file
+            raise Streamw2vError("Stdin is closed; pipe some text in, or name a file.")
+        try:
+            status = os.fstat(0) if path == "-" else Path(path).stat()
+            if not stat.S_ISREG(status.st_mode):
+                return Input(path, None, identity(status))
+            if path != "-":
+                with suppress(Streamw2vError):  # damage is reported when the file's time comes
+                    return self._file_input(path)[0]
+            return Input(path, status.st_size, identity(status))
+        except OSError as error:
+            raise listing.unreadable("stdin" if path == "-" else path, error) from None
+
+    def _file_input(self, path: str) -> tuple[Input, bool]:
+        """And whether it is binary."""
+        with self.open(path) as reader:
+            opening = len(reader.opening), xxhash.xxh3_64_intdigest(reader.opening)
+            status = reader.status()
+            is_trained = self.bookmarks.hold_finished(status) is not None
+            item = Input(path, status.st_size, reader.identity, opening, is_trained)
+            return item, listing.is_binary(reader)
+
+    def _inputs_under(self, root: str) -> list[Input]:
+        paths: list[str] = []
+        for folder, files in listing.walk(root, self.is_excluded):
+            if not isinstance(files, OSError):
+                paths += files
+            elif folder == root:
+                raise listing.unreadable(root, files)
+            elif self.remember:
+                listing.report_skipped(folder, files)
+        inputs, listed, output = [], set(paths), listing.own_output()
+        for path in paths:
+            if original := rotation.original_of(path, listed.__contains__):
+                log.info("Skipped %s: it is a copy of %s.", path, original.path)
+                continue
+            try:
+                item, is_binary = self._file_input(path)
+            except (OSError, Streamw2vError) as error:
+                listing.report_skipped(path, error)
+                continue
+            if is_binary and self.format.name != "msgpack":
+                listing.report_skipped(path)
+            elif item.identity not in output:
+                inputs.append(item)
+        if not inputs:
+            raise Streamw2vError(
+                f"{root} holds no text file; hidden and binary files and models are left out."
+            )
+        return inputs
+
     def _pipe_blocks(self, descriptor: int, item: Input, size: int) -> Iterator[Block | None]:
         if os.isatty(descriptor):
             log.info("Waiting for text on the terminal; end it with Ctrl-D, or name a file.")
-        cutter = CUTTERS[self.format](item.name, size, Cursor())
-        chunks = self._decoded(pipe_chunks(descriptor, lambda: self.stopping), item.name)
-        for block in _cut(chunks, cutter, timed=item.size is None):
+        encoding = block_encoding(self.encoding)
+        cutter = new_cutter(self.format, item.name, size, Cursor(), encoding)
+        chunks = pipe_chunks(descriptor, lambda: self.stopping)
+        patience = 0 if self.format.whole_lines else LINE_PATIENCE
+        chunks = Converter(self.encoding, encoding, item.name).stream(chunks)
+        for block in _cut(chunks, cutter, patience if item.size is None else math.inf):
             if item.size:
                 self._current_bytes = os.lseek(descriptor, 0, os.SEEK_CUR)
-            yield block
-        if block := cutter.remainder():
-            yield block
+            yield from self.parts.of(block, size) if block else [None]
 
-    def _file_blocks(self, file: BinaryIO, path: str, size: int) -> Iterator[Block]:
-        status = os.fstat(file.fileno())
-        if self._bookmarks.is_finished(status):
-            log.info("Skipped %s: it has already been trained to its end.", path)
-            return
-        place = self._bookmarks.find(path, lambda: self._content(file, path))
-        if self.stopping:  # the search was cut short
-            return
-        start, record = place.cursor.offset, place.cursor.record
-        if not start and self._bookmarks.knows(path):
-            log.info("%s has been replaced, so it is read from its start.", path)
-        cutter = CUTTERS[self.format](path, size, place.cursor)
+    def _file_blocks(self, item: Input, size: int) -> Iterator[Block]:
+        for _ in range(MOST_MOVES):
+            if found := self._locate(item):
+                with suppress(ContentChangedError, FileMovedError, FileNotFoundError):
+                    yield from self._read_file(*found, size)
+                    return
+        if item.size:
+            log.warning("%s was deleted or replaced before it was read to its end.", item.path)
 
-        def marked(block: Block, finished: str | None = None) -> Block:
-            nonlocal start
-            if start and place.cursor.offset > start:
-                log.info("Continuing %s at record %d.", path, record)
-                start = 0
-            self._current_bytes = os.lseek(file.fileno(), 0, os.SEEK_CUR)
-            return replace(block, positions=place.positions(finished)) if self.remember else block
+    def _locate(self, item: Input) -> tuple[str, Identity] | None:
+        """Where the content is now that was at the item's path when the run began."""
+        if not item.opening[0]:  # it was empty or damaged
+            return item.path, item.identity
+        copies = []
+        for path in _path_and_generations(item.path):
+            with suppress(OSError, Streamw2vError), self.open(path) as reader:
+                if reader.identity == item.identity and item.starts(reader.opening):
+                    return path, reader.identity
+                if item.starts(reader.opening) and not self._is_other_input(reader):
+                    copies.append((path, reader.identity))
+        return next(iter(copies), None)
 
-        yield from map(marked, filter(None, _cut(place.rest, cutter, timed=False)))
-        if self.stopping:  # the next run reads the rest of the line
-            return
-        nothing = Block([] if self.format == "msgpack" else b"", path, place.cursor.record)
-        last = marked(cutter.remainder() or nothing, finished=stamp(status))
-        if start:
-            log.info("Skipped %s: it has already been trained to its end.", path)
-        if last != nothing:
-            yield last
+    def _is_other_input(self, reader: FileReader) -> bool:
+        other = self._inputs.get(reader.identity)
+        return other is not None and other.starts(reader.opening)
 
-    def _content(self, file: BinaryIO, name: str) -> Generator[bytes]:
-        return self._decoded(file_chunks(file, name, lambda: self.stopping), name)
+    def _read_file(self, path: str, identity: Identity, size: int) -> Iterator[Block]:
+        file = self._track(path, identity, size)
+        with file.reader:
+            start, record = file.cursor.offset, file.cursor.record
+            if self.stopping:  # the search for its bookmark was cut short
+                return
+            if not start and self.bookmarks.knows(path):
+                log.info("%s has been replaced, so it is read from its start.", path)
+            is_old = start > 0
+            for block in self._blocks_to_end(file):
+                if is_old and file.cursor.offset > start:
+                    log.info("Continuing %s at record %d.", path, record)
+                    is_old = False
+                self._current_bytes = file.reader.bytes_read
+                yield block
+            if is_old and not self.stopping:
+                log.info(ALREADY_TRAINED, path)
 
-    def _content_at(self, path: str) -> Generator[bytes]:
-        if Path(path).is_file():
-            with Path(path).open("rb") as file:
-                yield from self._content(file, path)
+    def _blocks_to_end(self, file: TrackedFile) -> Iterator[Block]:
+        status = file.reader.status()
+        try:
+            while not self.stopping and (chunk := file.reader.read()):
+                yield from file.full_blocks(chunk)
+        except ContentChangedError:
+            file.release()
+            raise
+        except Streamw2vError:
+            yield from file.whole_records()  # they came before the damage
+            raise
+        # After a stop, the next run reads the rest of the line.
+        yield from file.whole_records() if self.stopping else file.last_blocks(status)
 
-    def _decoded(self, chunks: Generator[bytes], name: str) -> Generator[bytes]:
-        return chunks if self.format == "msgpack" else as_utf8(chunks, self.encoding, name)
+
+def _path_and_generations(path: str) -> Iterator[str]:
+    yield path
+    yield from rotation.generations(os.path.realpath(path))
 
 
-def _cut(chunks: Iterable[bytes], cutter: Cutter, timed: bool) -> Iterator[Block | None]:
-    """All whole records. If `timed`, they do not wait long for their block to fill."""
+def _cut(chunks: Iterable[bytes], cutter: Cutter, patience: float) -> Iterator[Block | None]:
+    """Whole records wait at most `patience` seconds for their block to fill."""
     # The clock starts again after each block, so that slow training never moves a cut.
     since = time.monotonic()
-    try:
-        for chunk in chunks:
-            for full in cutter.feed(chunk):
-                yield full
+    for chunk in chunks:
+        for full in cutter.feed(chunk):
+            yield full
+            since = time.monotonic()
+        if not chunk or time.monotonic() - since >= patience:
+            block = cutter.whole_records()
+            if block or not chunk:  # None tells the trainer that it has time to spare
+                yield block
+            if block or not cutter.pending:
                 since = time.monotonic()
-            waited = time.monotonic() - since
-            if timed and (not chunk or waited > LINE_PATIENCE):
-                block = cutter.whole_records()
-                if not block and waited > WORD_PATIENCE:
-                    block = cutter.whole_words()
-                if block or not chunk or waited > WORD_PATIENCE:
-                    yield block
-                if block or not cutter.pending or waited > WORD_PATIENCE:
-                    since = time.monotonic()
-    except Streamw2vError:
-        if block := cutter.whole_records():  # they came before the damage
-            yield block
-        raise
-    if block := cutter.whole_records():
-        yield block
-
-
-def _is_file(status: os.stat_result) -> bool:
-    return stat.S_ISREG(status.st_mode)
-
-
-def _inspect(path: str) -> os.stat_result:
-    if path == "-" and sys.__stdin__ is None:  # descriptor 0 may by now be some other file
-        raise Streamw2vError("Stdin is closed; pipe some text in, or name a file.")
-    try:
-        status = os.fstat(0) if path == "-" else Path(path).stat()
-        if stat.S_ISDIR(status.st_mode):
-            raise Streamw2vError(
-                f"{path} is a directory; name the files in it, as in {Path(path, '*')}."
-            )
-        if path != "-" and _is_file(status):
-            Path(path).open("rb").close()
-    except OSError as error:
-        name = "stdin" if path == "-" else path
-        raise Streamw2vError(
-            f"Cannot read {name} ({error.strerror}); check its path and permissions."
-        ) from None
-    return status
+    yield from filter(None, [cutter.whole_records(), cutter.remainder()])

@@ -1,18 +1,23 @@
 """Cuts a stream of bytes into blocks, at places that depend on its content alone."""
 
+import codecs
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import numpy as np
 import xxhash
 
+from streamw2v.arrays import Array
 from streamw2v.errors import Streamw2vError
-from streamw2v.sources.base import Block
+from streamw2v.sources.base import MARK_UNDECODABLE, PLAIN_TEXT, Block, Format, Table
 
-MAX_RECORD_BYTES = 64 << 20  # of one JSON line or msgpack object
+MAX_RECORD_BYTES = 64 << 20  # of one JSON line, table row or msgpack object
 WHOLE_LINE_BYTES = 1 << 16  # a line of text this short is never cut, however small the batch
 HEAD_BYTES = 512  # of a stream, kept to recognize it by
+FIRST_MILESTONE = 16
+WIDE_STOPS = "\u3000\u00a0\u2028。，"
 LF, CR = b"\n\r"
 
 log = logging.getLogger(__name__)
@@ -26,25 +31,34 @@ class Cursor:
     record: int = 1
     head: bytes = b""
     digest: xxhash.xxh3_128 = field(default_factory=xxhash.xxh3_128)
+    # A short hash at each power of two, by which a shorter copy of the stream can be recognized.
+    milestones: str = ""
 
     def advance(self, data: bytes, records: int = 0) -> None:
         if self.offset < HEAD_BYTES:
             self.head += data[: HEAD_BYTES - self.offset]
-        self.offset += len(data)
         self.record += records
-        self.digest.update(data)
-
-    def copy(self) -> "Cursor":
-        return replace(self, digest=self.digest.copy())
+        rest = memoryview(data)
+        while rest:
+            milestone = max(FIRST_MILESTONE, 1 << self.offset.bit_length())
+            step, rest = rest[: milestone - self.offset], rest[milestone - self.offset :]
+            self.digest.update(step)
+            self.offset += len(step)
+            if self.offset == milestone:
+                self.milestones += self.digest.hexdigest()[:6]
 
 
 class Cutter:
     """Holds what has been read and not yet given out. `cursor` stands after the latest block."""
 
-    def __init__(self, origin: str, size: int, cursor: Cursor) -> None:
-        self.origin = origin
-        self.size = size
-        self.cursor = cursor
+    table: Table | None = None
+
+    def __init__(
+        self, origin: str, size: int, cursor: Cursor, format: Format = PLAIN_TEXT,
+        encoding: str = "utf-8",
+    ) -> None:  # fmt: skip
+        self.origin, self.size, self.cursor = origin, size, cursor
+        self.format, self.encoding = format, encoding
         self.pending = bytearray()
 
     def feed(self, chunk: bytes) -> Iterator[Block]:
@@ -55,13 +69,12 @@ class Cutter:
         """A short block, for when no more is coming for now."""
         raise NotImplementedError
 
-    def whole_words(self) -> Block | None:
-        """Part of a record that has long been waiting for its end, where records may be cut."""
-        return None
-
     def remainder(self) -> Block | None:
         """What follows the last whole record when the stream ends."""
         raise NotImplementedError
+
+    def empty_block(self) -> Block:
+        return Block(b"", self.origin, self.cursor.record)
 
     def _take(self, length: int) -> bytes:
         data = bytes(memoryview(self.pending)[:length])
@@ -88,6 +101,9 @@ class LineCutter(Cutter):
             return None
         self._after_cr = end == len(self.pending) and self.pending[-1] == CR
         return self._block(end)
+
+    def remainder(self) -> Block | None:
+        return self._block(len(self.pending)) if self.pending else None
 
     def _full_block(self) -> Block | None:
         raise NotImplementedError
@@ -119,22 +135,16 @@ class LineCutter(Cutter):
         return max(end, self.pending.rfind(CR, max(end, self._searched), limit) + 1)
 
     def _block(self, end: int, unfinished: bool = False) -> Block:
-        block = Block(self._take(end), self.origin, self.cursor.record, unfinished=unfinished)
-        assert isinstance(block.data, bytes)
-        self.cursor.advance(block.data, _count_line_ends(block.data))
+        data, line = self._take(end), self.cursor.record
+        self.cursor.advance(data, int(np.count_nonzero(line_ends(data))))
         self._searched = 0
-        return block
+        return Block(
+            data, self.origin, line, unfinished=unfinished, encoding=self.encoding, table=self.table
+        )
 
 
 class TextCutter(LineCutter):
     """An overlong line is cut between words, or failing that between characters."""
-
-    def whole_words(self) -> Block | None:
-        end = self._last_space(len(self.pending))
-        return self._block(end, unfinished=True) if end else None
-
-    def remainder(self) -> Block | None:
-        return self._block(len(self.pending)) if self.pending else None
 
     def _full_block(self) -> Block | None:
         longest = max(self.size, WHOLE_LINE_BYTES)
@@ -143,35 +153,24 @@ class TextCutter(LineCutter):
         if len(self.pending) <= longest:
             return None
         # Cutting before the last word leaves the line's end with some of the line.
-        end = self._last_space(longest - 1) or longest - 1
-        while end > longest - 4 and self.pending[end] & 0xC0 == 0x80:
-            end -= 1
-        return self._block(end, unfinished=True)
+        limit = longest - 1
+        end = max(self.pending.rfind(b" ", 0, limit), self.pending.rfind(b"\t", 0, limit)) + 1
+        return self._block(end or self._last_character_end(limit), unfinished=True)
 
-    def _last_space(self, limit: int) -> int:
-        space = max(self.pending.rfind(b" ", 0, limit), self.pending.rfind(b"\t", 0, limit))
-        if space >= 0:
-            return space + 1
-        others = (character.encode() for character in "\u3000\u00a0\u2028。，")
-        return max(0, *(self.pending.rfind(other, 0, limit) for other in others))
+    def _last_character_end(self, limit: int) -> int:
+        """Before a wide space or a Chinese stop, if there is one."""
+        stops = (stop.encode(self.encoding, "ignore") for stop in WIDE_STOPS)
+        end = max((self.pending.rfind(stop, 4, limit) for stop in stops if stop), default=-1)
+        end = end if end > 0 else limit
+        decoder = codecs.getincrementaldecoder(self.encoding)(MARK_UNDECODABLE)
+        decoder.decode(bytes(self.pending[:end]))
+        return end - len(decoder.getstate()[0])
 
 
-class JsonLinesCutter(LineCutter):
+class WholeLineCutter(LineCutter):
     """A line is never cut. One past the limit is skipped."""
 
     _dropping = False
-
-    def remainder(self) -> Block | None:
-        import msgspec
-
-        if not self.pending:
-            return None
-        try:
-            msgspec.json.decode(self.pending, type=msgspec.Raw)
-        except (ValueError, RecursionError):
-            # It may be half written: the cursor stays before it, for when the file has grown.
-            return Block(self._take(len(self.pending)), self.origin, self.cursor.record)
-        return self._block(len(self.pending))
 
     def _pass_over(self) -> None:
         if self._dropping and self.pending:
@@ -188,12 +187,26 @@ class JsonLinesCutter(LineCutter):
             return None
         line = self.cursor.record
         log.warning(
-            "Skipped line %d of %s: it is over the limit of %d MiB for one JSON record.",
+            "Skipped line %d of %s: it is over the limit of %d MiB for one record.",
             line, self.origin, MAX_RECORD_BYTES >> 20,
         )  # fmt: skip
         self._block(self._searched)
         self._dropping = True
         return Block(b"", self.origin, line, skipped=1)
+
+
+class JsonLinesCutter(WholeLineCutter):
+    def remainder(self) -> Block | None:
+        import msgspec
+
+        if not self.pending:
+            return None
+        with suppress(ValueError, RecursionError):
+            msgspec.json.decode(self.pending, type=msgspec.Raw)
+            return self._block(len(self.pending))
+        # It may be half written: the cursor stays before it, for when the file has grown.
+        data = self._take(len(self.pending))
+        return Block(data, self.origin, self.cursor.record, encoding=self.encoding)
 
 
 class MsgpackCutter(Cutter):
@@ -225,6 +238,9 @@ class MsgpackCutter(Cutter):
         self._records, self._given = [], self._framed
         return block
 
+    def empty_block(self) -> Block:
+        return Block([], self.origin, self.cursor.record)
+
     def remainder(self) -> Block | None:
         if not self.pending:
             return None
@@ -250,14 +266,12 @@ class MsgpackCutter(Cutter):
         )
 
 
-CUTTERS = {"text": TextCutter, "jsonl": JsonLinesCutter, "msgpack": MsgpackCutter}
-
-
-def _count_line_ends(data: bytes) -> int:
-    array = np.frombuffer(data, np.uint8)  # several times as fast as bytes.count
-    ends = array == LF
+def line_ends(data: bytes) -> Array:
+    """Which bytes end a line. Counting these is several times as fast as `bytes.count`."""
+    array = np.frombuffer(data, np.uint8)
+    ends: Array = array == LF
     if CR in data:
         lone = array == CR
         lone[:-1] &= ~ends[1:]
         ends |= lone
-    return int(np.count_nonzero(ends))
+    return ends

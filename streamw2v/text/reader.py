@@ -1,24 +1,30 @@
 """Blocks of records to blocks of tokens."""
 
 import logging
+import re
 import threading
+from collections.abc import Collection, Iterable
 from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.errors import UsageError
+from streamw2v.errors import Streamw2vError
 from streamw2v.settings import Settings
-from streamw2v.sources.base import Block, Positions
+from streamw2v.sources.base import PLAIN_TEXT, Block, Format, Part, Positions
+from streamw2v.sources.reading import compression
 from streamw2v.text import sniffing
 from streamw2v.text.block_tokenizer import BlockTokenizer
 from streamw2v.text.cleaning import Cleaned, clean_spaces
-from streamw2v.text.screening import Fault, Screening, position, records_of
+from streamw2v.text.mistakes import Mistakes
+from streamw2v.text.screening import Fault, Screening, UnreadableError, position, records_of
+from streamw2v.text.values import Entry, Extractor, Values, gathered, plain_entries, without_flaws
 
 log = logging.getLogger(__name__)
 
-CLASS_SAMPLE_TOKENS = 2000
+CUT_SEARCH_BYTES = 1 << 16
+_CUTS = [re.compile(cut) for cut in (rb"[\r\n]", rb"[ \t]", "。|，".encode(), rb"(?![\x80-\xbf])")]
 
 
 class TokenText(NamedTuple):
@@ -30,33 +36,23 @@ class TokenText(NamedTuple):
     positions: Positions = MappingProxyType({})  # to be saved with the block's own
 
 
-class _Result(NamedTuple):
-    tokens: Array
-    used: int
-    faults: list[Fault]
-    doubtful: bool = False
-
-
 class TokenReader:
-    """Threads may share one. `positions` are the model's, and say what it has read before."""
+    """Threads may share one.
+
+    `positions` are the model's, and say what it has read before. For `refuse`, see `Mistakes`.
+    """
 
     def __init__(
-        self, settings: Settings, format: str = "text", field: str | None = None,
-        encoding: str = "utf-8", positions: Positions = MappingProxyType({}),
+        self, settings: Settings, format: Format = PLAIN_TEXT, encoding: str = "utf-8",
+        positions: Positions = MappingProxyType({}), refuse: Collection[str] = (),
     ) -> None:  # fmt: skip
-        self._options, self._positions = [format, field, encoding], positions
-        if format == "text" and field is not None:
-            raise UsageError("--field needs --format jsonl or --format msgpack.")
+        fields = [*format.fields] if len(format.fields) > 1 else next(iter(format.fields), None)
+        self._options, self._positions = [format.name, fields, encoding], positions
         self._tokenizer = BlockTokenizer(settings)
+        self._extractor = _extractor(format)
         self._screening = Screening()
-        self._fields = None
-        if format != "text":
-            from streamw2v.text.fields import FieldReader
-
-            self._fields = FieldReader(format, field)
-        self._lock = threading.Lock()
-        self._format_checked = False
-        self._sampled_tokens = self._sampled_classes = 0
+        self._mistakes = Mistakes(None if self._tokenizer.exact else self._token_bytes, refuse)
+        self._extracting_parts = threading.Lock()
 
     def read(self, block: Block) -> TokenText:
         """Raises if the input is unusable from its start."""
@@ -64,112 +60,153 @@ class TokenReader:
         if block.tokenized:
             ready = self._tokenizer.ready_tokens(b"\n".join(records_of(block)))
             return TokenText(ready.sound_tokens(), len(block.data), 0)
-        with self._screening.turn(block):
-            result = self._read_fields(block) if self._fields else self._read_text(block)
-            # Once these options have worked for a topic, or for the start of a file, bad records
-            # are only bad records. Refusing them would stop every restart at the same place.
-            key = f"options:{block.topic or ''}"
-            goes_on = block.topic is not None or (block.positions and block.first_record > 1)
-            proven = bool(goes_on) and self._positions.get(key) == self._options
-            used = 0 if result.doubtful else result.used
-            passed = self._screening.judge(block, used, result.faults, proven)
-        proof = {key: self._options} if passed and block.positions else {}
-        return TokenText(result.tokens, result.used, block.skipped + len(result.faults), proof)
+        if block.part:
+            return self._read_part(block, block.part)
+        with self._screening.in_order(block):
+            values = self._values(block)
+            text = self._tokenizer.clean(values.text)
+            if is_garbled := text.is_garbled or bool(compression(values.text)):
+                values = gathered(self._flawless(block, self._entries(block)))
+                text = self._tokenizer.clean(values.text)
+            elif not self._extractor and isinstance(block.data, bytes):
+                open_line = block.unfinished and block.data[-1:] not in b"\r\n"
+                values = values._replace(used=max(0, text.lines - open_line))
+            proof = self._judge(block, values, is_garbled)
+        tokens = self._tokens(block, values.text, text, values.ready)
+        return TokenText(tokens, values.used, block.skipped + len(values.faults), proof)
 
     def finish(self) -> None:
         """Call at the end of the input, before the last save. Raises if nothing was usable."""
         self._screening.finish()
-        if self._sampled_tokens < CLASS_SAMPLE_TOKENS:
-            self._check_classes()
+        self._mistakes.finish()
+        if self._extractor:
+            self._extractor.finish()
 
-    def _read_text(self, block: Block) -> _Result:
-        data = block.data if isinstance(block.data, bytes) else b"\n".join(block.data)
-        text = self._tokenizer.clean(data)
-        if data and not self._format_checked:
-            self._format_checked = True
-            if format := sniffing.record_format(block.data):
-                log.warning(
-                    "%s looks like %s but is read as plain text, keys and all; "
-                    "to train on one field, add --format %s --field NAME.",
-                    block.origin, "JSON" if format == "jsonl" else format, format,
-                )  # fmt: skip
-        if text.is_garbled or sniffing.compression(data):
-            return self._read_garbled(block)
-        if text.bad_bytes:
-            self._report_damage(block)
+    def _read_part(self, block: Block, part: Part) -> TokenText:
+        with self._extracting_parts:
+            if not part.shared:
+                values = self._values(block)
+                part.shared.update(proof=self._judge(block, values), values=values)
+        values = part.shared["values"]
+        data, ready = _share(values.text, part), _share(values.ready, part)
+        tokens = self._tokens(block, data, self._tokenizer.clean(data), ready)
+        if part.end < part.total:
+            return TokenText(tokens, 0, 0)
+        skipped = block.skipped + len(values.faults)
+        return TokenText(tokens, values.used, skipped, part.shared["proof"])
+
+    def _values(self, block: Block) -> Values:
+        """Of plain lines, `used` is left to the tokenizer, which counts them as it goes."""
+        try:
+            _check_start(block)
+            if self._extractor:
+                return self._extractor.values(block)
+        except UnreadableError as error:
+            return gathered(self._unreadable(block, error))
         if isinstance(block.data, bytes):
-            open_line = block.unfinished and data[-1:] not in b"\r\n"
-            return _Result(self._tokens(data, text), max(0, text.lines - open_line), [])
-        return _Result(self._tokens(data, text), len(block.data), [])
+            return Values(block.data, b"", 1, [])
+        data = b"\n".join(block.data)
+        if b"\0" in data or b"\x01" in data:  # as every kind of serialized record has
+            return gathered(plain_entries(block))
+        return Values(data, b"", len(block.data), [])
 
-    def _read_garbled(self, block: Block) -> _Result:
-        """Keeps only the flawless records. Binary data has a few by chance, so they prove nothing
-        about a stream."""
-        records = records_of(block)
-        reason = sniffing.why_not_text(records[0])
-        flaws = [clean_spaces(record).flaws for record in records]
-        faults = [Fault(place, *reason) for place, count in enumerate(flaws) if count]
-        kept = [
-            record for record, count in zip(records, flaws, strict=True) if record and not count
-        ]
-        data = b"\n".join(kept)
-        tokens = self._tokens(data, self._tokenizer.clean(data))
-        return _Result(tokens, len(kept), faults, doubtful=isinstance(block.data, bytes))
+    def _entries(self, block: Block) -> list[Entry]:
+        try:
+            _check_start(block)
+            return [*(self._extractor.entries if self._extractor else plain_entries)(block)]
+        except UnreadableError as error:
+            return self._unreadable(block, error)
 
-    def _read_fields(self, block: Block) -> _Result:
-        from streamw2v.text.fields import text_lines, token_lines
+    def _unreadable(self, block: Block, error: UnreadableError) -> list[Entry]:
+        problem, advice = error.args
+        if not (block.followed or block.topic) or not self._is_proven(block):
+            raise Streamw2vError(f"{block.origin} {problem}; {advice}.") from None
+        problem = f"is in input that {problem}"
+        places = range(len(records_of(block)))
+        return [Entry(place, fault=Fault(place, problem, advice)) for place in places]
 
-        assert self._fields
-        texts, token_lists, faults = self._fields.read(block)
-        data = text_lines(texts)
-        text = self._tokenizer.clean(data)
-        if text.is_garbled:
-            kept = [value for value in texts if not clean_spaces(text_lines([value])).flaws]
-            fault = Fault(_first_damaged(block), *sniffing.why_not_text(b""))
-            faults += [fault] * (len(texts) - len(kept))
-            texts, data = kept, text_lines(kept)
-            text = self._tokenizer.clean(data)
-        tokens, bad_bytes = self._tokens(data, text), text.bad_bytes
-        if token_lists:
-            ready = self._tokenizer.ready_tokens(b"\n" + token_lines(token_lists))
-            tokens = np.concatenate([tokens, ready.sound_tokens()])
-            bad_bytes += ready.bad_bytes
+    def _flawless(self, block: Block, entries: Iterable[Entry]) -> Iterable[Entry]:
+        start = b"" if self._extractor else records_of(block)[0]
+        return without_flaws(entries, sniffing.why_not_text(start))
+
+    def _is_proven(self, block: Block) -> bool:
+        """Once these options have worked for a topic, for followed files or for the start of a
+        file, bad records are only bad records. Refusing them would stop every restart there."""
+        if block.followed and self._screening.any_passed:
+            return True
+        goes_on = block.topic or block.followed or (block.positions and not block.is_start)
+        return bool(goes_on) and self._positions.get(_proof_key(block)) == self._options
+
+    def _judge(self, block: Block, values: Values, is_garbled: bool = False) -> Positions:
+        """Returns the proof that the options work, to be saved."""
+        proven = self._is_proven(block)
+        may_refuse = not proven and (block.is_start or bool(block.topic))
+        self._mistakes.check(block, values.text, not self._extractor, may_refuse)
+        # Binary data has a few flawless lines by chance, so they prove nothing about a stream.
+        by_chance = is_garbled and not self._extractor and isinstance(block.data, bytes)
+        passed = self._screening.judge(
+            block, 0 if by_chance else values.used, values.faults, proven
+        )
+        key = _proof_key(block)
+        is_news = passed and block.positions and self._positions.get(key) != self._options
+        return {key: self._options} if is_news else {}
+
+    def _tokens(self, block: Block, data: bytes, text: Cleaned, ready: bytes) -> Array:
+        tokens, bad_bytes = self._tokenizer.tokens(data, text), text.bad_bytes
+        self._mistakes.count_classes(tokens)
+        if ready:
+            lists = self._tokenizer.ready_tokens(b"\n" + ready)
+            tokens = np.concatenate([tokens, lists.sound_tokens()])
+            bad_bytes += lists.bad_bytes
         if bad_bytes:
             self._report_damage(block)
-        return _Result(tokens, len(texts) + len(token_lists), faults)
-
-    def _tokens(self, data: bytes, text: Cleaned) -> Array:
-        tokens = self._tokenizer.tokens(data, text)
-        if not self._tokenizer.exact and self._sampled_tokens < CLASS_SAMPLE_TOKENS:
-            self._sample_classes(tokens)
         return tokens
+
+    def _token_bytes(self, data: bytes) -> bytes:
+        return self._tokenizer.tokens(data, self._tokenizer.clean(data)).tobytes()
 
     def _report_damage(self, block: Block) -> None:
         if self._screening.due("damage"):
+            records = enumerate([] if block.part else records_of(block))
+            first = next((place for place, record in records if clean_spaces(record).bad_bytes), 0)
             log.warning(
                 "Left out the words with bytes that could not be decoded, from %s on; "
                 "if the input is in another encoding, name it with --encoding.",
-                position(block, _first_damaged(block)),
-            )
-
-    def _sample_classes(self, tokens: Array) -> None:
-        sample = tokens[: 1 << 18].tobytes()
-        with self._lock:
-            if self._sampled_tokens < CLASS_SAMPLE_TOKENS:
-                self._sampled_tokens += len(sample.split())
-                self._sampled_classes += sample.count(b"<")
-                if self._sampled_tokens >= CLASS_SAMPLE_TOKENS:
-                    self._check_classes()
-
-    def _check_classes(self) -> None:
-        if 2 * self._sampled_classes > self._sampled_tokens:
-            log.warning(
-                "%d%% of the first tokens became classes such as <id>; if those are what you "
-                "want vectors for, start over with --tokenizer whitespace --fresh.",
-                100 * self._sampled_classes // self._sampled_tokens,
+                position(block, first),
             )
 
 
-def _first_damaged(block: Block) -> int:
-    records = enumerate(records_of(block))
-    return next((place for place, record in records if clean_spaces(record).bad_bytes), 0)
+def _extractor(format: Format) -> Extractor | None:
+    if format.is_table:
+        from streamw2v.text.columns import ColumnExtractor
+
+        return ColumnExtractor(format)
+    if format.name == "text":
+        return None
+    from streamw2v.text.fields import FieldExtractor
+
+    return FieldExtractor(format)
+
+
+def _proof_key(block: Block) -> str:
+    return f"options:{block.topic or ''}"
+
+
+def _check_start(block: Block) -> None:
+    if block.first_record == 1 and not block.topic:
+        start = block.data if isinstance(block.data, bytes) else b"".join(block.data[:5])
+        if name := sniffing.container(start):
+            raise UnreadableError(*sniffing.why_unreadable(name))
+
+
+def _share(text: bytes, part: Part) -> bytes:
+    """The part's share of the text, cut at a line end or a space if there is one nearby."""
+
+    def cut(at: int) -> int:
+        if at in (0, part.total):
+            return at and len(text)
+        at = at * len(text) // part.total
+        found = (cut.search(text, at, at + CUT_SEARCH_BYTES) for cut in _CUTS)
+        return next(filter(None, found)).end()
+
+    return text[cut(part.start) : cut(part.end)]

@@ -22,6 +22,10 @@ FIRST_FEW = 3
 MOST_ORIGINS = 4096
 
 
+class UnreadableError(Exception):
+    """No record of a block can be read. Its arguments are the problem and the way out."""
+
+
 class Fault(NamedTuple):
     """Why a record was skipped. Never holds the record's text."""
 
@@ -45,7 +49,7 @@ def position(block: Block, place: int) -> str:
 
 @dataclass
 class _Trial:
-    """The start of one file or partition."""
+    """How usable the first records of one file or partition were."""
 
     used: int = 0
     skipped: int = 0
@@ -60,16 +64,17 @@ class Screening:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._lock = threading.Lock()
-        self._turn = threading.Lock()
+        self._judging = threading.Lock()
         self._trials: dict[str, _Trial] = {}
         self._said: Counter[str] = Counter()
         self._said_at: dict[str, float] = {}
         self._skipped = 0
+        self.any_passed = False
 
-    def turn(self, block: Block) -> AbstractContextManager[object]:
-        """Until an origin has passed, its blocks wait for each other, to be judged in order."""
+    def in_order(self, block: Block) -> AbstractContextManager[object]:
+        """Until a file or partition has proved usable, its blocks are read one at a time."""
         trial = self._trials.get(block.origin)
-        return nullcontext() if trial and trial.passed else self._turn
+        return nullcontext() if trial and trial.passed else self._judging
 
     def judge(self, block: Block, used: int, faults: list[Fault], proven: bool = False) -> bool:
         """Says whether the block's origin has passed. Raises if nearly all of it is unusable."""
@@ -85,6 +90,7 @@ class Screening:
                 trial.passed = trial.used > (1 - REFUSAL_SHARE) * (trial.used + trial.skipped)
                 if not trial.passed and trial.skipped >= REFUSAL_RECORDS:
                     raise _refusal(trial)
+            self.any_passed |= trial.passed
         if faults and self.due("skipped"):
             counted = "a record" if len(faults) == 1 else f"{len(faults):,} records"
             log.warning("Skipped %s: %s.", counted, faults[0].describe(block))
@@ -101,8 +107,10 @@ class Screening:
             return True
 
     def finish(self) -> None:
-        """A short input is refused if it had nothing to use. A resumed one never is: its one
-        new record might be malformed, and every restart would then fail on it."""
+        """Refuses a short input that had nothing to use.
+
+        A resumed one is never refused: every restart would fail on its one malformed record.
+        """
         trials = self._trials.values()
         if not any(trial.used or trial.passed for trial in trials):
             for trial in trials:
@@ -117,7 +125,7 @@ class Screening:
                 del self._trials[next(iter(self._trials))]
             self._trials[block.origin] = _Trial()
         trial = self._trials[block.origin]
-        trial.from_start |= block.first_record <= 1
+        trial.from_start |= block.is_start
         return trial
 
 

@@ -1,26 +1,50 @@
-"""Guesses at what an input really is. They word a message, and never decode anything."""
+"""Recognizes input by its first bytes, to say why it cannot be read."""
 
 import re
 
+from streamw2v.sources.reading import compression
+
 _JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*(?:"[^"\n]*"|\d+)\s*,.*\]\s*(?:\n|$)')
 _MSGPACK = re.compile(rb"(?:[\x81-\x8f]|\xde..)[\xa1-\xbf][ -~]", re.DOTALL)  # a map's first key
-_COMPRESSED = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh.1AY&SY)|(?P<xz>\xfd7zXZ)|(?P<zstd>\(\xb5/\xfd)"
-)
 _WIDE = {b"\xff\xfe\0\0": "utf-32", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
+_CONTAINERS = {
+    b"Obj\x01": "an Avro file",
+    b"PAR1\x15": "a Parquet file",
+    b"PK\x03\x04": "a workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook or another Office file",
+}
+
+# Schema Registry puts a zero and a four-byte id before each record. Real ids are below 2**24.
+SCHEMA_ID = b"\0\0"
+_SCHEMA_JSON = re.compile(rb'\0\0...(?=\s*(?:\{\s*["}]|\[.*\]\s*$|".*"\s*$))', re.DOTALL)
 
 
-def record_format(data: bytes | list[bytes]) -> str | None:
+def record_format(start: bytes) -> str | None:
     """The --format that this supposed plain text seems to need."""
-    first = (data if isinstance(data, bytes) else data[0])[: 1 << 16]
-    if _JSON.match(first):
+    if _JSON.match(start):
         return "jsonl"
-    return "msgpack" if _MSGPACK.match(first) else None
+    return "msgpack" if _MSGPACK.match(start) else None
 
 
-def compression(start: bytes) -> str | None:
-    match = _COMPRESSED.match(start)
-    return match.lastgroup if match else None
+def without_schema_id(record: bytes) -> bytes:
+    """JSON as it is without Schema Registry's header. Any other record is left alone."""
+    return record[5:] if _SCHEMA_JSON.match(record) else record
+
+
+def container(start: bytes) -> str | None:
+    """What a file that starts like this is, if it is of a kind that cannot be read."""
+    return next((name for mark, name in _CONTAINERS.items() if start.startswith(mark)), None)
+
+
+def serialized_record(record: bytes) -> str | None:
+    """Likewise for one record that is not JSON."""
+    if record.startswith(SCHEMA_ID) and any(record[2:5]):
+        return "Avro or Protobuf behind Schema Registry's header"
+    return "an Avro object" if record.startswith(b"\xc3\x01") else container(record)
+
+
+def why_unreadable(name: str) -> tuple[str, str]:
+    return f"is {name}, which streamw2v does not read", "convert it to JSON lines, CSV or text"
 
 
 def why_not_text(start: bytes) -> tuple[str, str]:
@@ -36,3 +60,8 @@ def why_not_text(start: bytes) -> tuple[str, str]:
         "is binary, or text in another encoding",
         "name the encoding with --encoding, such as gb18030, cp1251 or utf-16-le",
     )
+
+
+def shown(name: str) -> str:
+    """A key's or a column's name, short and with no control characters for the terminal."""
+    return repr(name[:60])[1:-1]

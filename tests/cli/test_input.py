@@ -1,11 +1,17 @@
 """Raw input through the real command."""
 
+import gzip
 import json
+import subprocess
+import time
 import unicodedata
 
 import pytest
 
+from rigs import COMMAND
+from streamw2v.store.reader import ModelDirectory
 from tests.support.learning import topic_lines
+from tests.support.logs import STYLES, rotate
 
 TRAIN = ("train", "--replay", 0, "--min-count", 1)
 
@@ -70,3 +76,102 @@ def test_a_record_with_a_token_past_the_limit_is_skipped_and_counted(cli):
     cli(*TRAIN, stdin=f"a {'y' * 1024}\nb {'x' * 1025}\n")
     assert set(vocabulary(cli)) == {"a", "y" * 1024}
     assert json.loads(cli("info", "--json").stdout)["records_skipped"] == 1
+
+
+def test_a_directory_that_holds_the_model_is_trained_once(cli, tmp_path):
+    (tmp_path / "a.log").write_text("one two\n")
+    cli(*TRAIN, ".", "--model", "other")
+    (tmp_path / "other" / "notes.txt").write_text("never read\n")
+    (tmp_path / "b.log").write_text("two three\n")
+    for _ in range(2):
+        cli(*TRAIN, ".", "--epochs", 2)
+    assert vocabulary(cli) == {"two": "2", "one": "1", "three": "1"}
+    assert "model's directory" in cli(*TRAIN, "other", status=2).stderr
+
+
+def test_a_table_is_refused_as_text_and_trained_by_its_columns(cli):
+    table = 'id,title,body\n1,Red,"one, two"\n2,Blue,two\n'
+    assert "--field: id, title, body" in cli(*TRAIN, stdin=table, status=1).stderr
+    cli(*TRAIN, "--format", "csv", "--field", "title", "--field", "body", stdin=table)
+    assert vocabulary(cli) == {"two": "2", "one": "1", "red": "1", "blue": "1"}
+    assert "looks like a table" in cli(*TRAIN, "--format", "text", stdin=table).stderr
+
+
+def test_a_followed_log_counts_once_across_rotations_and_kills(cli, tmp_path):
+    log = tmp_path / "logs" / "app.log"
+    log.parent.mkdir()
+    log.touch()
+    command = [*COMMAND, *map(str, TRAIN), "--follow", "logs", "--checkpoint-every", "100ms"]
+    days = ["monday", "tuesday", "friday"]
+    for number, day in enumerate(days, 1):
+        with (
+            (log.parent / "train.log").open("a") as output,
+            subprocess.Popen(command, cwd=tmp_path, stderr=output) as trainer,
+        ):
+            try:
+                append_lines(log, day)
+                wait_for_records(tmp_path / "streamw2v-model", 200 * number - 100, trainer)
+                append_lines(log, day)
+            finally:
+                trainer.kill()
+        list(rotate(log, STYLES[-number]))
+    (log.parent / "train.log").unlink()
+    cli(*TRAIN, "logs")
+    assert vocabulary(cli) == {"on": "600"} | dict.fromkeys(days, "200")
+
+
+def append_lines(log, day):
+    with log.open("a") as file:
+        file.write(f"on {day}\n" * 100)
+
+
+def wait_for_records(model, count, trainer):
+    directory = ModelDirectory(model)
+    while not (
+        directory.versions() and directory.open([]).manifest["progress"]["records_read"] >= count
+    ):
+        assert trainer.poll() is None
+        time.sleep(0.05)
+
+
+def test_tokens_without_a_model_gives_a_line_for_each_record(cli):
+    text = f"Hello, ORD-x 10.0.0.1\r\n\nlong {'x' * 1025}\nlast"
+    done = cli("tokens", "--mask", "order=ORD-x", stdin=text)
+    assert done.stdout == "hello <order> <ip>\n\n\nlast\n"
+    assert cli("tokens", "--tokenizer", "whitespace", stdin="A, b\n").stdout == "A, b\n"
+    assert "no model" in cli("tokens", "--model", "absent", status=1).stderr
+
+
+def test_tokens_with_a_model_uses_its_masks_and_phrases(cli):
+    lines = [
+        f"{line} new york ORD-x" if k % 20 else line for k, line in enumerate(topic_lines(900))
+    ]
+    options = ["--phrases", "--phrase-threshold", 5, "--mask", "order=ORD-x"]
+    cli(*TRAIN, *options, stdin="\n".join(lines))
+    done = cli("tokens", "--mask", "name=Ann", stdin="New York Ann ORD-x\n")
+    assert done.stdout == "new_york <name> <order>\n"
+
+
+def test_tokens_number_the_rows_of_a_table(cli):
+    table = 'Title\nid,a,b\n1,"One\ntwo",Three\n2\n3,,four\n'
+    done = cli("tokens", "--json", "--format", "csv", "--field", "b", "--field", "a", stdin=table)
+    assert list(map(json.loads, done.stdout.splitlines())) == [
+        {"line": 3, "tokens": ["three", "one", "two"]},
+        {"line": 5, "tokens": []},
+        {"line": 6, "tokens": ["four"]},
+    ]
+
+
+def test_embed_answers_each_record_of_a_pipe_and_reads_files_alike(cli, tmp_path):
+    (tmp_path / "v.txt").write_text("2 2\ncat 1 0\n1234567 0 1\n")
+    records = [b'{"m": "cat"}\n', b"\n", b"{broken\n", b'{"m": [1234567]}\n', b'{"z": 1}\n']
+    options = ["embed", "--model", "v.txt", "--format", "jsonl", "--field", "m"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    answers = []
+    with subprocess.Popen([*COMMAND, *options], cwd=tmp_path, **pipes) as process:
+        for record in records:
+            process.stdin.write(record)
+            answers.append(process.stdout.readline().decode())
+    assert answers == ["1.0 0.0\n", "0.0 0.0\n", "0.0 0.0\n", "0.0 1.0\n", "0.0 0.0\n"]
+    (tmp_path / "in.gz").write_bytes(gzip.compress(b"".join(records)))
+    assert cli(*options, "in.gz").stdout == "".join(answers)

@@ -2,19 +2,24 @@
 
 import bz2
 import gzip
+import itertools
 import logging
 import lzma
 import os
 import pty
+import random
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
-import msgpack
 import pytest
+import xxhash
 
 from streamw2v.errors import Streamw2vError
 from streamw2v.sources import bookmarks, files
+from streamw2v.sources.base import Format
 from streamw2v.sources.files import FileSource
+from tests.support.logs import STYLES, merged, rotate
 
 
 @pytest.fixture(autouse=True)
@@ -34,22 +39,21 @@ class Model:
         self.positions = {}
         self.read = b""
 
-    def run(self, *paths, blocks=None, stop=False, **options):
-        """What one run reads. It dies, or with `stop` is stopped, after that many blocks."""
-        source, self.read = FileSource(paths, **options), b""
-        self._merge(source.start(self.positions))
+    def run(self, *paths, blocks=None, stop=False, meanwhile=None, format="text", **options):
+        """What one run reads. After that many blocks, it dies, is stopped, or sees `meanwhile`."""
+        source, self.read = FileSource(paths, Format(format), **options), b""
+        self.positions = merged(self.positions, source.start(self.positions))
         for number, block in enumerate(source.blocks(300), 1):
-            self.read += block.data if isinstance(block.data, bytes) else b"".join(block.data)
-            self._merge(block.positions)
-            if number == blocks:
+            data = block.decoded().data
+            self.read += data if isinstance(data, bytes) else b"".join(data)
+            self.positions = merged(self.positions, block.positions)
+            if number == blocks and meanwhile:
+                meanwhile()
+            elif number == blocks:
                 source.stop()
                 if not stop:
                     break
         return self.read
-
-    def _merge(self, changes):
-        merged = {key: value for key, value in (self.positions | changes).items() if value}
-        self.positions = msgpack.unpackb(msgpack.packb(merged))
 
 
 @pytest.fixture
@@ -65,6 +69,7 @@ def model():
         ("a.gz", gzip.compress, "utf-8"),
         ("a.bz2", bz2.compress, "utf-8"),
         ("no-suffix", lzma.compress, "utf-8"),
+        ("gbk.txt", lambda data: data.decode().encode("gbk"), "gbk"),
         (os.fsdecode(b"\xff.txt"), lambda data: data.decode().encode("utf-16"), "utf-16"),
     ],
 )
@@ -169,11 +174,81 @@ def test_a_cut_off_archive_keeps_its_whole_lines(model):
     assert before + model.run("a.gz") == content
 
 
-@pytest.mark.parametrize(("name", "cause"), [("absent", "No such file"), (".", "is a directory")])
+@pytest.mark.parametrize(("name", "cause"), [("absent", "No such file"), ("none", "no text file")])
 def test_a_bad_path_is_reported_before_anything_is_read(name, cause):
     Path("a").write_bytes(b"fine\n")
+    Path("none").mkdir()
     with pytest.raises(Streamw2vError, match=cause):
         FileSource(["a", name]).start({})
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("names", [["app.log", "app.log.1"], ["app.log.1", "app.log"], ["."]])
+def test_files_that_are_rotated_during_the_run_count_once(model, style, names):
+    new, old = lines("new", 30_000), lines("old", 30_000)
+    Path("app.log").write_bytes(new)
+    Path("app.log.1").write_bytes(old)
+
+    def rotation():
+        list(rotate(Path("app.log"), style))
+        Path("app.log").write_bytes(lines("newest"))
+
+    first = model.run(*names, blocks=3, meanwhile=rotation)
+    assert sorted(first.splitlines()) == sorted((new + old).splitlines())
+    assert model.run(".") == lines("newest")
+
+
+def test_a_short_generation_is_not_taken_for_one_that_starts_alike(model):
+    banner = lines("banner", 50)
+    Path("app.log").write_bytes(banner + lines("monday"))
+    model.run("app.log")
+    Path("app.log").rename("app.log.2")
+    Path("app.log.1").write_bytes(banner + b"tuesday\n")
+    assert model.run("app.log.1", "app.log.2") == banner + b"tuesday\n"
+
+
+def test_a_bookmark_in_converted_text_still_applies(model):
+    old, new = lines("旧", 100), lines("新", 100)
+    Path("a").write_bytes((old + new).decode().encode("gbk"))
+    model.positions["file:1"] = {
+        "path": os.fsencode(Path("a").resolve()).hex(),
+        "head": xxhash.xxh3_64_hexdigest(old[:512]),
+        "offset": len(old),
+        "digest": xxhash.xxh3_128_hexdigest(old),
+        "record": 101,
+        "finished": None,
+    }
+    assert model.run("a", encoding="gbk", blocks=1) + model.run("a", encoding="gbk") == new
+
+
+def test_a_directory_gives_its_text_files(model, caplog):
+    login = b"\x07\0\0\0pts/0".ljust(44, b"\0") + b"root".ljust(340, b"\0")
+    content = {
+        "b.log": b"two\n",
+        "a.log.1.gz": gzip.compress(b"one\n"),
+        "b.log.1": b"tw",  # logrotate is copying it
+        "crashed.log": b"three\n" + bytes(500) + b"\n",
+        "empty.log": b"",
+        "sub/deep/c.txt": b"four\n",
+        ".hidden": b"no\n",
+        ".git/config": b"no\n",
+        "model/words": b"no\n",
+        "wtmp": login * 9,
+        "wtmp.1.gz": gzip.compress(login[1:] * 5),
+        "lastlog": bytes(292_000) + login,
+        "faillog": bytes(3200),
+        "journal/system.journal": b"LPKSHHRH" + random.Random(0).randbytes(9000),
+    }
+    for name, data in content.items():
+        Path("logs", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("logs", name).write_bytes(data)
+    os.mkfifo("logs/fifo")
+    Path("logs/loop").symlink_to(".")
+    Path("logs/link").symlink_to("b.log")
+    Path("logs/broken").symlink_to("absent")
+    read = model.run("logs", "logs/sub", is_excluded=lambda path: path == "logs/model")
+    assert read.replace(b"\0", b"").split() == [b"one", b"two", b"three", b"four"]
+    assert caplog.text.count("it is binary") == 5
 
 
 def test_fraction_done_rises_to_one():
@@ -224,12 +299,14 @@ def test_a_trickle_that_never_pauses_is_not_held_back(pipe):
     assert len(block.data) < 1 << 19
 
 
-def test_words_do_not_wait_for_ever_for_a_newline(pipe, monkeypatch):
-    monkeypatch.setattr(files, "WORD_PATIENCE", 0.15)
+def test_a_long_pause_inside_a_line_does_not_cut_it(pipe, monkeypatch):
     _, blocks, writer = pipe
-    writer.write(b"one two thr")
-    block = next(filter(None, blocks))
-    assert (block.data, block.unfinished) == (b"one two ", True)
+    hours = itertools.count(step=3600)
+    monkeypatch.setattr(files, "time", SimpleNamespace(monotonic=lambda: next(hours)))
+    writer.write(b"the password is ")
+    assert [next(blocks), next(blocks)] == [None, None]
+    writer.write(b"made-up\n")
+    assert next(blocks).data == b"the password is made-up\n"
 
 
 def test_a_stop_gives_out_all_that_was_written(pipe):

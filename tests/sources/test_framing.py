@@ -8,8 +8,10 @@ import pytest
 
 from streamw2v.errors import Streamw2vError
 from streamw2v.sources import framing
-from streamw2v.sources.framing import CUTTERS, Cursor
-from streamw2v.sources.reading import as_utf8
+from streamw2v.sources.base import Format
+from streamw2v.sources.framing import Cursor, TextCutter
+from streamw2v.sources.reading import Converter
+from streamw2v.sources.tracking import new_cutter
 
 
 @pytest.fixture(autouse=True)
@@ -26,8 +28,12 @@ def chunked(data, seed):
         at += length
 
 
-def cut(data, format="text", size=40, seed=0):
-    cutter = CUTTERS[format]("input", size, Cursor())
+def as_utf8(chunks, encoding, name):
+    return Converter(encoding, "utf-8", name).stream(chunks)
+
+
+def cut(data, format="text", size=40, seed=0, encoding="utf-8"):
+    cutter = new_cutter(Format(format), "input", size, Cursor(), encoding)
     blocks = [block for chunk in chunked(data, seed) for block in cutter.feed(chunk)]
     return blocks + list(filter(None, [cutter.whole_records(), cutter.remainder()]))
 
@@ -58,8 +64,16 @@ def test_a_stream_with_no_newline_keeps_its_words_whole(space):
     assert [block.unfinished for block in blocks] == [True] * (len(blocks) - 1) + [False]
 
 
+@pytest.mark.parametrize("encoding", ["gbk", "gb18030", "shift_jis", "big5", "euc_jp"])
+def test_blocks_of_another_encoding_are_cut_between_its_characters(encoding):
+    text = "".join(random.Random(0).choices("表中文字a。\n", [9, 9, 9, 9, 3, 0.3, 0.2], k=3000))
+    blocks = cut(text.encode(encoding), encoding=encoding)
+    assert b"".join(block.data for block in blocks) == text.encode(encoding)
+    assert b"".join(block.decoded().data for block in blocks) == text.encode()
+
+
 def test_a_pause_inside_cr_lf_makes_no_empty_line():
-    cutter = CUTTERS["text"]("input", 40, Cursor())
+    cutter = TextCutter("input", 40, Cursor())
     assert not list(cutter.feed(b"one\r"))
     assert cutter.whole_records().data == b"one\r"
     assert not [*cutter.feed(b""), *cutter.feed(b"\ntwo\r\n")]

@@ -4,21 +4,26 @@ import gzip
 import json
 import random
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import msgpack
 import pytest
 
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.settings import Settings
-from streamw2v.sources.base import Block
+from streamw2v.sources import parts
+from streamw2v.sources.base import Block, Format
 from streamw2v.text import fields, screening
 from streamw2v.text.reader import TokenReader
+from tests.support.logs import merged
 
 TOKENIZERS = ["words", "whitespace"]
 
 
-def reader(format="text", field=None, tokenizer="words"):
-    return TokenReader(Settings(tokenizer=tokenizer), format, field)
+def reader(format="text", field=None, tokenizer="words", refuse=()):
+    fields = tuple(field.split()) if field else ()
+    return TokenReader(Settings(tokenizer=tokenizer), Format(format, fields), refuse=refuse)
 
 
 def sentences(text):
@@ -234,3 +239,125 @@ def test_mostly_classes_names_the_other_tokenizer(lines, line, warned, caplog):
         tokens.read(Block(line * lines))
     tokens.finish()
     assert caplog.text.count("--tokenizer whitespace") == warned
+
+
+@pytest.mark.parametrize("format", ["jsonl", "msgpack"])
+@pytest.mark.parametrize("broken", [[], [{"z": "no"}]])
+def test_each_of_several_fields_is_a_sentence(format, broken, caplog):
+    records = [{"a": "One", "b": {"c": "Two"}}, {"a": "three"}, {"a": None, "b": {"c": [4, 5]}}]
+    tokens = reader(format, "a b.c typo")
+    text = tokens.read(events(format, records + broken))
+    assert sentences(text) == ["one", "two", "three", "4 5"]
+    assert (text.records, text.skipped) == (3, len(broken))
+    tokens.finish()
+    assert caplog.text.count("has text in the field") == caplog.text.count("field typo.") == 1
+
+
+@pytest.mark.parametrize(
+    ("field", "record", "expected"),
+    [
+        ("MESSAGE", {"MESSAGE": list("\x1b[31mCafé\x1b[0m shut".encode())}, ["café shut"]),
+        (
+            "MESSAGE",
+            {"MESSAGE": ["One two", None, list(b"Three\nfour")]},
+            ["one two", "three", "four"],
+        ),
+        ("CMD", {"__CURSOR": "s=1", "CMD": list(b"one\x01two")}, ["one two"]),
+        ("m", {"m": list(b"\x1b[1;32mok")}, ["ok"]),
+        ("ITEMS", {"ITEMS": [101, 116, 32]}, ["101 116 32"]),
+        ("MESSAGE", {"MESSAGE": [101, 1160]}, ["101 1160"]),
+    ],
+)
+def test_journalds_lists_of_bytes_are_text_and_lists_of_items_are_not(field, record, expected):
+    assert sentences(reader("jsonl", field).read(events("jsonl", [record]))) == expected
+
+
+@pytest.mark.parametrize("schema", [1, 10, 123, 100_001])
+@pytest.mark.parametrize("others", [[], [b'{"m": NaN}']])
+def test_json_behind_schema_registrys_header(schema, others):
+    records = [b"\0" + schema.to_bytes(4) + b'{"m": "One"}', b'{"m": "two"}', *others]
+    assert sentences(reader("jsonl", "m").read(Block(records))) == ["one", "two"]
+    assert sentences(reader().read(Block(records[:1]))) == ["m one"]
+
+
+@pytest.mark.parametrize("format", ["text", "jsonl", "msgpack"])
+@pytest.mark.parametrize(
+    "block",
+    [
+        Block([b"\0\0\0\0\x07\x54\x4ea long string that is all readable text"] * 20, topic="t"),
+        Block([b"\xc3\x01abcdefgh\x4ea long string that is all readable text"] * 20, topic="t"),
+        Block(b'Obj\x01\x04\x16avro.schema\x40{"type": "record", "name": "Line"}'),
+    ],
+)
+def test_avro_is_refused_by_name(format, block):
+    with pytest.raises(Streamw2vError, match="Avro"):
+        reader(format).read(block)
+
+
+@pytest.mark.parametrize(
+    "value",
+    ['Ab😀 "c" é\n' * 3000, "中国的大学。" * 3000, ["a, b", 7, '",'] * 3000, list(range(9000))],
+    ids=["text", "no spaces", "strings", "numbers"],
+)
+@pytest.mark.parametrize("kill_after", [0, 3])
+def test_a_long_record_is_trained_in_short_parts(value, kill_after, monkeypatch):
+    block = replace(events("jsonl", [{"m": value}]), positions={"file:1": 1})
+    whole = reader("jsonl", "m").read(block).data.tobytes().split()
+    monkeypatch.setattr(parts, "LONG_BYTES", 4000)
+    monkeypatch.setattr(fields, "PIECE_BYTES", 1000)
+    blocks, saved = list(parts.Parts({}).of(block, 100))[:kill_after], {}
+    for each in blocks:
+        saved = merged(saved, each.positions)
+    assert "file:1" not in saved
+    blocks += parts.Parts(saved).of(block, 100)
+    with ThreadPoolExecutor(3) as pool:
+        texts = list(pool.map(reader("jsonl", "m").read, blocks))
+    assert [token for text in texts for token in text.data.tobytes().split()] == whole
+    assert max(len(text.data) for text in texts) < 3000
+    assert sum(text.records for text in texts) == 1
+    assert merged(saved, blocks[-1].positions) == {"file:1": 1}
+
+
+def sessions(separator):
+    rng = random.Random(0)
+    items = [*map(str, range(100, 160)), *map(str, range(10_000, 10_030))]
+    return "".join(separator.join(rng.sample(items, 8)) + "\n" for _ in range(50))
+
+
+@pytest.mark.parametrize(
+    ("text", "origin", "tokenizer", "advice"),
+    [
+        (sessions(" "), "stdin", "words", "--tokenizer whitespace; or insist with --tokenizer"),
+        (sessions(","), "s.csv", "words", "--tokenizer whitespace --format csv --no-header"),
+        (sessions(","), "s.csv", "whitespace", "commas .* --format csv --no-header"),
+        ("user,item,time\n7,50,2024-01-31\n8,51,2024-02-01\n", "stdin", "words", ": user, item"),
+        ("user,item\nu7,i50\nu8,i51\n", "clicks.csv", "whitespace", "--format csv"),
+        ("Shop\n\nid;Search text\n1;red shoes\n2;a, b\n3;c\n", "stdin", "words", "--format csv"),
+        ("id\ttext\n1\tred shoes\n2\thats\n", "stdin", "words", "--format tsv"),
+    ],
+    ids=range(7),
+)
+def test_a_table_or_item_ids_are_refused_unless_the_user_insists(
+    text, origin, tokenizer, advice, caplog
+):
+    block = Block(text.encode(), origin)
+    with pytest.raises(Streamw2vError, match=advice):
+        reader(tokenizer=tokenizer, refuse=["--format", "--tokenizer"]).read(block)
+    assert reader(tokenizer=tokenizer).read(block).records
+    assert len(caplog.records) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "".join(f"2024-01-31 12:00:0{n},123 INFO worker {n} started\n" for n in range(9)),
+        "Yes, he said\nNo, she said\nWell, then go\nFine, I will\n",
+        "Dear Ann,\nthanks, and goodbye\nyours,\nBo\n",
+        "Exception in main\n\tat a.b(C.java)\n\tat d.e(F.java)\n\tat g.h(I.java)\n",
+        "".join(f"level=info,n={n},ok=true\n" for n in range(9)),
+        "101 102 103\n104 105 106\n" * 20,
+    ],
+)
+def test_logs_and_prose_are_not_taken_for_tables(text, caplog):
+    assert reader(refuse=["--format", "--tokenizer"]).read(Block(text.encode())).records
+    assert not caplog.text

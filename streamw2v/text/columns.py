@@ -1,0 +1,131 @@
+"""The rows of CSV and TSV to the text in their named columns."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from streamw2v.arrays import Array
+from streamw2v.sources import cells, tables
+from streamw2v.sources.base import Block, Format, Table
+from streamw2v.sources.framing import line_ends
+from streamw2v.sources.reading import compression
+from streamw2v.text import sniffing
+from streamw2v.text.cleaning import clean_spaces
+from streamw2v.text.screening import Fault, UnreadableError
+from streamw2v.text.values import Entry, Values
+
+MOST_COLUMNS_LISTED = 30
+ANY_WIDTH = 1 << 30
+PROBLEMS = {
+    cells.TOO_SHORT: ("has too few cells", ""),
+    cells.TOO_LONG: (
+        "has more cells than the header",
+        "a cell that holds the delimiter needs double quotes around it",
+    ),
+}
+
+
+class ColumnExtractor:
+    def __init__(self, format: Format) -> None:
+        self._format = format
+        self._is_ready = not format.header and not format.fields  # each cell is a token
+
+    def values(self, block: Block) -> Values:
+        data, text, rows = self._copied(block)
+        kinds = rows[:, cells.KIND]
+        bad = rows[kinds >= cells.TOO_SHORT]
+        places = _lines_at(data, bad[:, cells.START])
+        faults = [
+            Fault(place, *PROBLEMS[kind])
+            for place, kind in zip(places, bad[:, cells.KIND].tolist(), strict=True)
+        ]
+        used = int(np.count_nonzero(kinds == cells.USABLE))
+        return Values(*((b"", text) if self._is_ready else (text, b"")), used, faults)
+
+    def entries(self, block: Block) -> Iterator[Entry]:
+        data, text, rows = self._copied(block)
+        start, places = 0, _lines_at(data, rows[:, cells.START])
+        for place, (kind, _, end) in zip(places, rows.tolist(), strict=True):
+            if kind == cells.USABLE:
+                own, start = text[start : end - 1], end
+                yield Entry(place, ready=own) if self._is_ready else Entry(place, own)
+            elif kind == cells.BLANK:
+                yield Entry(place, is_blank=True)
+            elif kind != cells.HEADER:
+                yield Entry(place, fault=Fault(place, *PROBLEMS[kind]))
+
+    def finish(self) -> None:
+        """A missing column is reported at once, so nothing is left to say."""
+
+    def _copied(self, block: Block) -> tuple[bytes, bytes, Array]:
+        """The block's bytes, the wanted cells, and the kernel's report on each row."""
+        data = block.data if isinstance(block.data, bytes) else b"\n".join(block.data)
+        if not data or (not block.table and data.isspace()):
+            return data, b"", np.empty((0, 3), np.int64)
+        table = block.table or self._table_of(data)
+        wanted = np.array(self._wanted(table), np.int64)
+        lines = int(np.count_nonzero(line_ends(data))) + 1
+        out = np.empty(len(data) + 2 + lines * len(wanted), np.uint8)
+        rows = np.empty((lines, 3), np.int64)
+        count = cells.copy_cells(
+            np.frombuffer(data, np.uint8), ord(table.delimiter), len(table.columns) or ANY_WIDTH,
+            np.frombuffer(table.header, np.uint8), wanted, np.empty((len(wanted), 3), np.int64),
+            out, rows,
+        )  # fmt: skip
+        return data, out[: rows[count - 1, cells.TEXT_END]].tobytes(), rows[:count]
+
+    def _wanted(self, table: Table) -> list[int]:
+        if not self._format.header:
+            return [*dict.fromkeys(int(field) - 1 for field in self._format.fields)]
+        if not self._format.fields:
+            return [next(k for k, name in enumerate(table.columns) if name)]
+        wanted = []
+        for field in self._format.fields:
+            found = tables.columns_named(field, table.columns)
+            if not found:
+                raise UnreadableError(f"has no column {field}", _choice_of(table.columns))
+            if len(found) > 1:
+                raise UnreadableError(f"has {len(found)} columns named {field}", "rename them")
+            wanted += found
+        return [*dict.fromkeys(wanted)]
+
+    def _table_of(self, data: bytes) -> Table:
+        """For rows from Kafka, or from a source that found no header in them."""
+        name, fields = self._format.name, self._format.fields
+        if clean_spaces(data[:4096]).is_garbled or compression(data):
+            raise UnreadableError(*sniffing.why_not_text(data))
+        if not self._format.header:
+            return tables.table_without_header(tables.first_rows(data[:4096], name), name)
+        if other := sniffing.record_format(data[:4096]):
+            raise UnreadableError("is not a table", f"try --format {other}")
+        if name == "tsv" and fields and tables.find_header(tables.first_rows(data, "csv"), fields):
+            raise UnreadableError("is not separated by tabs", "try --format csv")
+        header = tables.likely_header(tables.first_rows(data, name))
+        columns = header.cells if header and tables.are_names(header.cells) else ()
+        if not fields:
+            raise UnreadableError("has several columns", _choice_of(columns))
+        missing = [field for field in fields if not tables.columns_named(field, columns)]
+        raise UnreadableError(
+            f"has no column {' or '.join(missing or fields)}", _choice_of(columns)
+        )
+
+
+def _choice_of(columns: Sequence[str]) -> str:
+    if not columns:
+        return (
+            "if it has no header, add --no-header, which takes each cell as a token, "
+            "or with --field N reads column N"
+        )
+    return f"name one with --field: {listed(columns)}"
+
+
+def listed(columns: Sequence[str]) -> str:
+    return ", ".join(map(sniffing.shown, islice(filter(None, columns), MOST_COLUMNS_LISTED)))
+
+
+def _lines_at(data: bytes, offsets: Array) -> list[int]:
+    if not len(offsets):
+        return []
+    lines: list[int] = np.flatnonzero(line_ends(data)).searchsorted(offsets).tolist()
+    return lines
