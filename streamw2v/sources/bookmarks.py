@@ -172,16 +172,17 @@ class Bookmarks:
 
     def _in_place(self, reader: FileReader, _: OpenFile) -> Place | None:
         """The usual case, which stays quick when many files start alike."""
-        unchanged = self._finished.get(stamp(reader.status()))
-        serial = unchanged or self._latest.get(real_path(reader.path))
+        serial = self._finished.get(stamp(reader.status()))
+        # Each generation has a rotated name in its time, and perhaps the same inode too.
+        if serial is None and not rotation.is_rotated(reader.path):
+            serial = self._latest.get(real_path(reader.path))
+            if serial and self._marks[serial].inode != str(reader.identity[1]):
+                return None
         if serial is None or serial not in self._free:
             return None
-        mark, cursor = self._marks[serial], Cursor()
-        if (unchanged or mark.inode == str(reader.identity[1])) and self._reaches(
-            mark, cursor, reader
-        ):
-            return Place(reader, cursor, serial)
-        return None
+        cursor = Cursor()
+        is_match = self._reaches(self._marks[serial], cursor, reader)
+        return Place(reader, cursor, serial) if is_match else None
 
     def _moved_here(self, reader: FileReader, open_file: OpenFile) -> Place | None:
         best, cursor = None, Cursor()

@@ -91,7 +91,7 @@ class FileSource(PathSource):
                 # Without O_NONBLOCK, opening a named pipe waits for a writer and cannot be stopped.
                 with os.fdopen(os.open(item.path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
                     yield from self._pipe_blocks(pipe.fileno(), item, size)
-            else:
+            elif item.size or item.opening[0]:
                 yield from self._file_blocks(item, size)
             if not self.stopping:
                 self._current_bytes = 0
@@ -132,7 +132,7 @@ class FileSource(PathSource):
                 paths += files
             elif folder == root:
                 raise listing.unreadable(root, files)
-            elif self.remember:
+            else:
                 listing.report_skipped(folder, files)
         inputs, listed, output = [], set(paths), listing.own_output()
         for path in paths:
@@ -173,12 +173,16 @@ class FileSource(PathSource):
                 with suppress(ContentChangedError, FileMovedError, FileNotFoundError):
                     yield from self._read_file(*found, size)
                     return
-        if item.size:
-            log.warning("%s was deleted or replaced before it was read to its end.", item.path)
+        log.warning("%s was deleted or replaced before it was read to its end.", item.path)
+        with suppress(ContentChangedError, FileMovedError, FileNotFoundError):
+            with self.open(item.path) as reader:
+                is_new = not any(other.starts(reader.opening) for other in self._inputs.values())
+            if is_new:
+                yield from self._read_file(item.path, reader.identity, size)
 
     def _locate(self, item: Input) -> tuple[str, Identity] | None:
         """Where the content is now that was at the item's path when the run began."""
-        if not item.opening[0]:  # it was empty or damaged
+        if not item.opening[0]:  # it is damaged, or holds no text
             return item.path, item.identity
         copies = []
         for path in _path_and_generations(item.path):
@@ -216,11 +220,9 @@ class FileSource(PathSource):
         try:
             while not self.stopping and (chunk := file.reader.read()):
                 yield from file.full_blocks(chunk)
-        except ContentChangedError:
-            file.release()
-            raise
         except Streamw2vError:
-            yield from file.whole_records()  # they came before the damage
+            yield from file.whole_records()  # they came before the damage or the truncation
+            file.release()
             raise
         # After a stop, the next run reads the rest of the line.
         yield from file.whole_records() if self.stopping else file.last_blocks(status)

@@ -8,7 +8,7 @@ import logging
 import os
 import time
 from collections import OrderedDict
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,10 +31,12 @@ OLDER_PREFIX = "older:"
 LOOKING_SHARE = 0.01  # of the time, unless that would leave a line waiting past LONGEST_PAUSE
 LONGEST_PAUSE = 0.5  # seconds between two looks at all files
 LAST_LINE_PATIENCE = 60.0  # seconds that a rotated file's last line waits for its end
+REVIEW_EVERY = 5.0  # seconds, for what no change to a file's size or time announces
 MOST_OPEN = 64  # the files that grew last stay open, so that they can be read even once deleted
 MOST_ARCHIVES = 8  # being read at once; each holds a decompressor
 CHUNKS_IN_A_ROW = 8  # from one file, while others wait
 SHORTEST_ARCHIVE = 10  # bytes that tell it from text
+MOST_REPORTED = 10_000  # skipped paths that are remembered, so as to name each once
 PRUNE_EVERY = 100  # departed files
 
 log = logging.getLogger(__name__)
@@ -66,9 +68,11 @@ class FollowSource(PathSource):
         self._passed_over: dict[Identity, Seen] = {}  # until they change
         self._originals: dict[Identity, FileReader] = {}  # of those of them that are copies
         self._finished: dict[Identity, int] = {}  # and the bookmarks of those already trained
+        self._failed: set[Identity] = set()  # and those that could not be opened
         self._reported: set[str] = set()
         self._departures = 0
-        self._next_look = 0.0
+        self._next_look = self._next_review = 0.0
+        self._dealt_with: dict[Identity, Seen] | None = None  # a look that left nothing to do
         older = self._older_generations()
         new = {key: marks for key, marks in older.items() if key not in positions}
         self._older = {key: set(positions.get(key, marks)) for key, marks in older.items()}
@@ -107,28 +111,33 @@ class FollowSource(PathSource):
     def _look(self, size: int) -> Iterator[Block]:
         began = time.thread_time()
         found = self._watcher.look()
-        changed = [
-            key
-            for key, followed in self._followed.items()
-            if found.get(key) != followed.seen or followed.file.has_unfinished_record
-        ]
-        cost = time.thread_time() - began
-        pause = max(SILENCE, min(cost / LOOKING_SHARE, LONGEST_PAUSE), 4 * cost)
-        self._next_look = time.monotonic() + pause
-        for key in changed:
-            yield from self._catch_up(key, found.get(key))
-        for key, seen in list(self._passed_over.items()):
-            original = self._originals.get(key)
-            if found.get(key) != seen or (original and not original.is_intact()):
-                del self._passed_over[key]
-                self._originals.pop(key, None)
-                self.bookmarks.release(self._finished.pop(key, None))
+        cost, now = time.thread_time() - began, time.monotonic()
+        self._next_look = now + max(SILENCE, min(cost / LOOKING_SHARE, LONGEST_PAUSE), 4 * cost)
+        if found is self._dealt_with and now < self._next_review:
+            return
+        if now >= self._next_review:
+            self._next_review = now + REVIEW_EVERY
+            self._reconsider(self._failed.copy())
+        for key, followed in list(self._followed.items()):
+            if found.get(key) != followed.seen or followed.file.has_unfinished_record:
+                yield from self._catch_up(key, found.get(key))
+        self._reconsider([key for key, seen in self._passed_over.items() if found.get(key) != seen])
+        self._reconsider([key for key, file in self._originals.items() if not file.is_intact()])
         if new := found.keys() - self._followed.keys() - self._passed_over.keys():
             self._take_up({key: found[key] for key in new}, size)
+        is_settled = not (new or self._unread or self._followed.keys() - found.keys())
+        self._dealt_with = found if is_settled else None
         if self._departures >= PRUNE_EVERY:
             self._departures = 0
             if self.remember and (dropped := self.bookmarks.prune()):
                 yield Block(b"", positions=dropped, followed=True)
+
+    def _reconsider(self, keys: Iterable[Identity]) -> None:
+        for key in keys:
+            del self._passed_over[key]
+            self._failed.discard(key)
+            self._originals.pop(key, None)
+            self.bookmarks.release(self._finished.pop(key, None))
 
     def _catch_up(self, key: Identity, seen: Seen | None) -> Iterator[Block]:
         followed = self._followed[key]
@@ -172,6 +181,7 @@ class FollowSource(PathSource):
             self._followed[key].seen = Seen("", 0, 0)  # so that it is read once it is found again
             return
         except ContentChangedError:
+            yield from file.whole_records()
             self._let_go(key)
             return
         except (OSError, Streamw2vError) as error:
@@ -287,6 +297,10 @@ class FollowSource(PathSource):
 
     def _pass_over(self, key: Identity, seen: Seen, error: Exception | None = None) -> None:
         self._passed_over[key] = seen
+        if isinstance(error, OSError):
+            self._failed.add(key)
+        if len(self._reported) > MOST_REPORTED:
+            self._reported.clear()
         if seen.path not in self._reported:
             self._reported.add(seen.path)
             listing.report_skipped(seen.path, error)

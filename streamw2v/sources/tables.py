@@ -16,9 +16,10 @@ from streamw2v.sources.framing import CR, WholeLineCutter
 
 HEADER_LINES = 100  # the header is among these
 HEADER_BYTES = 1 << 18
+LONGEST_NAME = 40  # in bytes, for a row to be taken for a header that nobody has named
 DELIMITERS = {"csv": ",;\t|", "tsv": "\t"}
 
-_NAME = re.compile(r"(?=.{1,40}$)(?!.*\d{3})\W{0,2}[^\W\d]\S*(?: \S+){0,3}")
+_NAME = re.compile(r"(?!.*(?:\d{3}|[。？！，]))\W{0,2}[^\W\d]\S*(?: \S+){0,3}")
 _EXCEL_DELIMITER = re.compile(r'"?sep=(.)"?\s*')
 
 
@@ -102,7 +103,10 @@ def first_regular_row(rows: list[Row]) -> Row | None:
 def are_names(cells: Sequence[str]) -> bool:
     """Whether these could be a header's cells: short, unlike each other, and not numbers."""
     names = [cell for cell in cells if cell]
-    return len(set(names)) == len(names) > 0 and all(map(_NAME.fullmatch, names))
+    return len(set(names)) == len(names) > 0 and all(
+        len(name.encode(errors="replace")) <= LONGEST_NAME and _NAME.fullmatch(name)
+        for name in names
+    )
 
 
 def _tidy(name: str) -> str:

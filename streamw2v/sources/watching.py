@@ -11,7 +11,7 @@ from typing import NamedTuple
 from streamw2v.sources import listing, rotation
 from streamw2v.sources.reading import Identity
 
-RELIST_EVERY = 5.0  # seconds, for changes that leave a directory's time alone
+RELIST_EVERY = 30.0  # seconds, for changes that leave a directory's time alone
 COARSEST_CLOCK = 2.0  # a directory this fresh may change again with no change to its time
 
 
@@ -32,6 +32,8 @@ class Watcher:
         self._output = listing.own_output()
         self._folders: dict[str, int | None] = {}
         self._paths: list[str] = []
+        self._states: list[tuple[int, int, int, int] | None] = []
+        self._found: dict[Identity, Seen] = {}
         self._trees: list[Path] = []
         self._listed_at = 0.0
         self._unreadable: set[str] = set()
@@ -39,22 +41,19 @@ class Watcher:
         self.beside_named: set[str] = set()  # their other generations, unless those are input too
 
     def look(self) -> dict[Identity, Seen]:
+        """Returns the same object as before if nothing has changed."""
         if time.monotonic() - self._listed_at > RELIST_EVERY or any(
             modified is None or _modified(folder) != modified
             for folder, modified in self._folders.items()
         ):
             self._list()
-        found: dict[Identity, Seen] = {}
-        for path in reversed(self._paths):  # so that the first of a file's names wins
-            try:
-                status = os.stat(path)  # noqa: PTH116 (a Path would double the cost of idling)
-            except OSError:
-                continue
-            if stat.S_ISREG(status.st_mode):
-                found[status.st_dev, status.st_ino] = Seen(path, status.st_size, status.st_mtime_ns)
-        for identity in self._output:
-            found.pop(identity, None)
-        return found
+        states = list(map(_state, self._paths))
+        if states != self._states:
+            self._states, self._found = states, {}
+            for path, state in zip(self._paths, states, strict=True):
+                if state and state[:2] not in self._output:
+                    self._found.setdefault(state[:2], Seen(path, *state[2:]))
+        return self._found
 
     def is_input(self, path: str) -> bool:
         """Whether a file of this name would be followed."""
@@ -71,15 +70,16 @@ class Watcher:
                 self._trees.append(Path(root))
                 paths += self._files_under(root)
             else:
-                self._note(str(Path(root).parent))
                 self.named.add(os.path.realpath(root) if Path(root).is_symlink() else root)
         beside = []
-        for folder in {Path(path).parent for path in self.named}:
+        files_and_links = self.named | (set(self._roots) - set(map(str, self._trees)))
+        for folder in {Path(path).parent for path in files_and_links}:
             self._note(str(folder))
             with suppress(OSError):
                 files = map(str, folder.iterdir())
                 beside += [file for file in files if rotation.live_path(file) in self.named]
         self.beside_named = set(beside) - self.named - set(paths)
+        self._states, self._found = [], {}
         self._paths = [*sorted(self.named), *paths, *sorted(self.beside_named)]
 
     def _files_under(self, root: str) -> list[str]:
@@ -99,8 +99,18 @@ class Watcher:
         self._folders[folder] = modified if is_settled else None
 
 
+def _state(path: str) -> tuple[int, int, int, int] | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path would double the cost of idling)
+    except OSError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def _modified(folder: str) -> int:
     try:
-        return os.stat(folder).st_mtime_ns  # noqa: PTH116
+        return Path(folder).stat().st_mtime_ns
     except OSError:
         return 0

@@ -62,8 +62,9 @@ class Mistakes:
             self._samples[block.origin] = None if is_enough else sample
         if len(lines) > 1 and len(text) > SAMPLE_BYTES:
             lines.pop()  # it was cut short
-        lines = lines[:SAMPLE_LINES]
-        mistake = is_plain and (_records(block.origin, sample) or _table(block.origin, lines))
+        mistake = is_plain and (
+            _records(block.origin, sample) or _table(block.origin, lines[:SAMPLE_LINES])
+        )
         if mistake := mistake or self._item_ids(block.origin, lines, is_plain):
             if may_refuse and mistake.override.partition(" ")[0] in self._refuse:
                 raise Streamw2vError(f"{mistake.message}; or insist with {mistake.override}.")
@@ -166,14 +167,14 @@ def _table(origin: str, lines: list[bytes]) -> Mistake | None:
     is_header = tables.are_names(names) and not any(
         name in column for name, column in zip(first.cells, columns, strict=False) if name
     )
-    is_terse = all(len(name.split()) == 1 for name in names)
-    is_tight = f"{first.delimiter} ".encode() not in lines[first.first_line]
-    if is_header and below and (has_numbers or (is_terse and (is_named or is_tight))):
-        is_plain = is_named or has_numbers
+    is_terse = is_header and all(len(name.split()) == 1 for name in names)
+    if below and ((is_header and has_numbers) or (is_terse and is_named)):
         message = f"{start}; add --format {format}, and name one with --field: {listed(names)}"
-        return Mistake("table", message, "--format text" if is_plain else "")
+        return Mistake("table", message, "--format text")
+    is_tight = f"{first.delimiter} ".encode() not in lines[first.first_line]
+    is_regular = len(below) + 1 == len(lines) and (format == "tsv" or (is_terse and is_tight))
     is_ids = all(_DELIMITED.fullmatch(line.strip()) for line in lines)
-    if not is_ids and (is_named or (format == "tsv" and len(below) + 1 == len(lines))):
+    if (is_terse or not is_ids) and (is_named or is_regular):
         way = f"add --format {format} with --field NAME, or with --no-header --field NUMBER"
         return Mistake("table", f"{start}; to train on one, {way}")
     return None

@@ -198,6 +198,14 @@ def test_files_that_are_rotated_during_the_run_count_once(model, style, names):
     assert model.run(".") == lines("newest")
 
 
+def test_a_file_that_is_replaced_before_it_is_read_gives_its_new_content(model, caplog):
+    Path("a").write_bytes(lines("a"))
+    Path("b").write_bytes(lines("old"))
+    read = model.run("a", "b", blocks=1, meanwhile=lambda: Path("b").write_bytes(lines("new")))
+    assert read == lines("a") + lines("new")
+    assert "b was deleted or replaced" in caplog.text
+
+
 def test_a_short_generation_is_not_taken_for_one_that_starts_alike(model):
     banner = lines("banner", 50)
     Path("app.log").write_bytes(banner + lines("monday"))

@@ -94,7 +94,7 @@ def append(path, text):
 
 @pytest.mark.parametrize("target", [LOG, LOG.parent])
 @pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 4))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 5))))
 def test_each_line_counts_once(target, style, seed, monkeypatch):
     rng, written = random.Random(seed), []
     monkeypatch.setattr(following, "MOST_OPEN", rng.choice([0, 64]))
