@@ -103,12 +103,10 @@ class TokenReader:
                 return self._extractor.values(block)
         except UnreadableError as error:
             return gathered(self._unreadable(block, error))
-        if isinstance(block.data, bytes):
-            return Values(block.data, b"", 1, [])
-        data = b"\n".join(block.data)
-        if b"\0" in data or b"\x01" in data:  # as every kind of serialized record has
+        data = block.data if isinstance(block.data, bytes) else b"\n".join(block.data)
+        if not _is_stream(block) and (b"\0" in data or b"\x01" in data):  # as Avro has
             return gathered(plain_entries(block))
-        return Values(data, b"", len(block.data), [])
+        return Values(data, b"", len(block.data) if isinstance(block.data, list) else 1, [])
 
     def _entries(self, block: Block) -> list[Entry]:
         try:
@@ -143,7 +141,7 @@ class TokenReader:
         may_refuse = not proven and (block.is_start or bool(block.topic))
         self._mistakes.check(block, values.text, not self._extractor, may_refuse)
         # Binary data has a few flawless lines by chance, so they prove nothing about a stream.
-        by_chance = is_garbled and not self._extractor and isinstance(block.data, bytes)
+        by_chance = is_garbled and not self._extractor and _is_stream(block)
         passed = self._screening.judge(
             block, 0 if by_chance else values.used, values.faults, proven
         )
@@ -186,6 +184,11 @@ def _extractor(format: Format) -> Extractor | None:
     from streamw2v.text.fields import FieldExtractor
 
     return FieldExtractor(format)
+
+
+def _is_stream(block: Block) -> bool:
+    """Whether its lines were cut from a stream of bytes, rather than sent as records."""
+    return isinstance(block.data, bytes) and not block.topic
 
 
 def _proof_key(block: Block) -> str:

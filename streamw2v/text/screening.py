@@ -43,7 +43,7 @@ def records_of(block: Block) -> list[bytes]:
 
 
 def position(block: Block, place: int) -> str:
-    unit = "line" if isinstance(block.data, bytes) else "record"
+    unit = "line" if isinstance(block.data, bytes) and block.topic is None else "record"
     return f"{unit} {block.first_record + place} of {block.origin}"
 
 

@@ -57,7 +57,7 @@ def without_flaws(entries: Iterable[Entry], reason: tuple[str, str]) -> Iterator
 
 def plain_entries(block: Block) -> Iterator[Entry]:
     for place, record in enumerate(records_of(block)):
-        if isinstance(block.data, list):
+        if block.topic or isinstance(block.data, list):
             record = sniffing.without_schema_id(record)
             if name := sniffing.serialized_record(record):
                 yield Entry(place, fault=Fault(place, *sniffing.why_unreadable(name)))

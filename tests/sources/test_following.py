@@ -1,7 +1,6 @@
 """Followed files give each line once, through rotation and crashes."""
 
 import gzip
-import os
 import random
 import shutil
 import subprocess
@@ -94,7 +93,7 @@ def append(path, text):
 
 @pytest.mark.parametrize("target", [LOG, LOG.parent])
 @pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 5))))
+@pytest.mark.parametrize("seed", range(5))
 def test_each_line_counts_once(target, style, seed, monkeypatch):
     rng, written = random.Random(seed), []
     monkeypatch.setattr(following, "MOST_OPEN", rng.choice([0, 64]))

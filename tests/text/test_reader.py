@@ -286,6 +286,7 @@ def test_json_behind_schema_registrys_header(schema, others):
     [
         Block([b"\0\0\0\0\x07\x54\x4ea long string that is all readable text"] * 20, topic="t"),
         Block([b"\xc3\x01abcdefgh\x4ea long string that is all readable text"] * 20, topic="t"),
+        Block(b"\0\0\0\0\x07\x54\x4ea long string that is all readable text\n" * 20, topic="t"),
         Block(b'Obj\x01\x04\x16avro.schema\x40{"type": "record", "name": "Line"}'),
     ],
 )
