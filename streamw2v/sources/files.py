@@ -197,8 +197,8 @@ class FileSource(PathSource):
         other = self._inputs.get(reader.identity)
         return other is not None and other.starts(reader.opening)
 
-    def _read_file(self, path: str, identity: Identity, size: int) -> Iterator[Block]:
-        file = self._track(path, identity, size)
+    def _read_file(self, path: str, expected: Identity, size: int) -> Iterator[Block]:
+        file = self._track(path, expected, size)
         with file.reader:
             start, record = file.cursor.offset, file.cursor.record
             if self.stopping:  # the search for its bookmark was cut short

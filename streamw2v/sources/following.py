@@ -49,12 +49,10 @@ class Followed:
     changed_at: float
     is_listed: bool = True  # or else it has moved out of sight, and is still open
 
-    @property
-    def is_exhausted(self) -> bool:
-        return self.file.reader.compressed and not self.file.reader.is_open
-
 
 class FollowSource(PathSource):
+    """Every file in sight is either followed or passed over."""
+
     follows = True
 
     def start(self, positions: Positions) -> Positions:
@@ -66,9 +64,10 @@ class FollowSource(PathSource):
         self._unread: OrderedDict[Identity, None] = OrderedDict()  # in the order of reading
         self._open: OrderedDict[Identity, None] = OrderedDict()  # from the longest idle on
         self._passed_over: dict[Identity, Seen] = {}  # until they change
-        self._originals: dict[Identity, FileReader] = {}  # of those of them that are copies
-        self._finished: dict[Identity, int] = {}  # and the bookmarks of those already trained
-        self._failed: set[Identity] = set()  # and those that could not be opened
+        # Some are passed over as copies, as archives that are trained, or as unreadable.
+        self._originals: dict[Identity, FileReader] = {}
+        self._finished: dict[Identity, int] = {}  # the serial of each one's bookmark
+        self._failed: set[Identity] = set()
         self._reported: set[str] = set()
         self._departures = 0
         self._next_look = self._next_review = 0.0
@@ -143,8 +142,11 @@ class FollowSource(PathSource):
         followed = self._followed[key]
         file, reader = followed.file, followed.file.reader
         followed.is_listed = seen is not None
-        if seen is None and reader.is_open and (status := reader.status()).st_nlink:
-            seen = Seen(reader.path, status.st_size, status.st_mtime_ns)
+        if seen is None and reader.is_open:
+            with suppress(OSError):  # on NFS, a file that another machine has deleted
+                status = reader.status()
+                if status.st_nlink:
+                    seen = Seen(reader.path, status.st_size, status.st_mtime_ns)
         if seen is None:
             yield from self._read_last(key)
         elif reader.compressed and seen[1:] != followed.seen[1:]:
@@ -152,8 +154,8 @@ class FollowSource(PathSource):
         elif seen != followed.seen:
             followed.seen, followed.changed_at = seen, time.monotonic()
             file.renamed(seen.path)
-            if followed.is_exhausted:
-                yield from file.whole_records()
+            if reader.compressed and not reader.is_open:
+                yield from file.still_finished()
             elif key not in self._unread:  # a fresh line comes before other files' backlog
                 self._unread[key] = None
                 self._unread.move_to_end(key, last=False)
@@ -225,10 +227,10 @@ class FollowSource(PathSource):
             self._followed[self._open.popitem(last=False)[0]].file.reader.close()
 
     def _take_up(self, new: dict[Identity, Seen], size: int) -> None:
-        """Starts on new files, in three steps whose order matters.
+        """Starts on new files: sets copies aside, checks the followed files, then finds bookmarks.
 
-        If a file is no copy, any original that it had was already gone. So if the followed
-        generations are intact afterwards, the original has been let go, and its bookmark is free.
+        The order matters. If a file is no copy, any original that it had was already gone. So if
+        the followed generations are intact afterwards, that original's bookmark has been released.
         """
         self.bookmarks.refresh()
         ready = self._without_copies(new)

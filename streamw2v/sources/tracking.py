@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,13 @@ from streamw2v.sources.bookmarks import Bookmarks, Place, real_path, stamp
 from streamw2v.sources.framing import Cursor, Cutter
 from streamw2v.sources.listing import IsExcluded
 from streamw2v.sources.parts import Parts
-from streamw2v.sources.reading import FileReader, Identity, block_encoding, checked_encoding
+from streamw2v.sources.reading import (
+    FileReader,
+    Identity,
+    block_encoding,
+    checked_encoding,
+    identity,
+)
 
 TABLE_PREFIX = "columns:"
 
@@ -60,18 +67,18 @@ class PathSource(Source):
             key: value for key, value in positions.items() if key.startswith(TABLE_PREFIX)
         }
 
-    def open(self, path: str, identity: Identity | None = None) -> FileReader:
-        return FileReader(path, self.encoding, block_encoding(self.encoding), identity)
+    def open(self, path: str, expected: Identity | None = None) -> FileReader:
+        return FileReader(path, self.encoding, block_encoding(self.encoding), expected)
 
-    def _open_as_utf8(self, path: str, identity: Identity | None) -> FileReader:
-        return FileReader(path, self.encoding, "utf-8", identity)
+    def _open_as_utf8(self, path: str, expected: Identity | None) -> FileReader:
+        return FileReader(path, self.encoding, "utf-8", expected)
 
-    def _track(self, path: str, identity: Identity, size: int) -> "TrackedFile":
-        place = self.bookmarks.find(path, identity, self.open)
+    def _track(self, path: str, expected: Identity, size: int) -> "TrackedFile":
+        place = self.bookmarks.find(path, expected, self.open)
         if not place and block_encoding(self.encoding) != "utf-8":
             # Bookmarks saved by version 0.1 count the bytes of the converted text.
-            place = self.bookmarks.find(path, identity, self._open_as_utf8)
-        place = place or Place(self.open(path, identity), Cursor())
+            place = self.bookmarks.find(path, expected, self._open_as_utf8)
+        place = place or Place(self.open(path, expected), Cursor())
         try:
             return TrackedFile(self, place, size)
         except BaseException:
@@ -116,6 +123,14 @@ class TrackedFile:
         if block := self._cutter.whole_records():
             yield from self._marked(block)
         yield from self._marked(self._cutter.remainder(), status and stamp(status))
+
+    def still_finished(self) -> Iterator[Block]:
+        """For a file that had ended, and has been renamed."""
+        finished = None
+        with suppress(OSError):
+            status = Path(self.reader.path).stat()
+            finished = stamp(status) if identity(status) == self.reader.identity else None
+        yield from self._marked(None, finished)
 
     def release(self) -> None:
         self.reader.close()

@@ -1,5 +1,6 @@
 """Finds the files that are followed, cheaply enough to be asked several times a second."""
 
+import math
 import os
 import stat
 import time
@@ -35,7 +36,7 @@ class Watcher:
         self._states: list[tuple[int, int, int, int] | None] = []
         self._found: dict[Identity, Seen] = {}
         self._trees: list[Path] = []
-        self._listed_at = 0.0
+        self._listed_at = -math.inf
         self._unreadable: set[str] = set()
         self.named: set[str] = set()  # files, with their links resolved
         self.beside_named: set[str] = set()  # their other generations, unless those are input too
@@ -59,7 +60,7 @@ class Watcher:
         """Whether a file of this name would be followed."""
         if path in self.named or rotation.live_path(path) in self.named:
             return True
-        return any(Path(path).is_relative_to(tree) and path[:2] != ".." for tree in self._trees)
+        return any(os.pardir not in Path(os.path.relpath(path, tree)).parts for tree in self._trees)
 
     def _list(self) -> None:
         self._listed_at = time.monotonic()

@@ -4,8 +4,9 @@ import logging
 import re
 import threading
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,11 +16,13 @@ from streamw2v.settings import Settings
 from streamw2v.sources.base import PLAIN_TEXT, Block, Format, Part, Positions
 from streamw2v.sources.reading import compression
 from streamw2v.text import sniffing
-from streamw2v.text.block_tokenizer import BlockTokenizer
 from streamw2v.text.cleaning import Cleaned, clean_spaces
 from streamw2v.text.mistakes import Mistakes
 from streamw2v.text.screening import Fault, Screening, UnreadableError, position, records_of
 from streamw2v.text.values import Entry, Extractor, Values, gathered, plain_entries, without_flaws
+
+if TYPE_CHECKING:
+    from streamw2v.text.block_tokenizer import BlockTokenizer
 
 log = logging.getLogger(__name__)
 
@@ -48,11 +51,23 @@ class TokenReader:
     ) -> None:  # fmt: skip
         fields = [*format.fields] if len(format.fields) > 1 else next(iter(format.fields), None)
         self._options, self._positions = [format.name, fields, encoding], positions
-        self._tokenizer = BlockTokenizer(settings)
+        self._settings = settings
         self._extractor = _extractor(format)
         self._screening = Screening()
-        self._mistakes = Mistakes(None if self._tokenizer.exact else self._token_bytes, refuse)
+        is_exact = settings.tokenizer == "whitespace"
+        self._mistakes = Mistakes(None if is_exact else self._token_bytes, refuse)
         self._extracting_parts = threading.Lock()
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """Reports a faulty pattern before any input is waited for."""
+        _ = self._tokenizer
+
+    @cached_property
+    def _tokenizer(self) -> "BlockTokenizer":
+        from streamw2v.text.block_tokenizer import BlockTokenizer
+
+        return BlockTokenizer(self._settings)
 
     def read(self, block: Block) -> TokenText:
         """Raises if the input is unusable from its start."""

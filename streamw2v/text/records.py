@@ -71,6 +71,9 @@ class RecordReader(TokenReader):
         if self._extractor:
             self._extractor.finish()
 
+    def _prepare(self) -> None:
+        """The tokenizer is slow to build, and `embed` seldom needs it."""
+
     def _screened(self, block: Block) -> list[Entry]:
         entries = self._entries(block)
         values, is_garbled = gathered(entries), False

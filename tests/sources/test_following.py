@@ -187,6 +187,21 @@ def test_lines_that_are_all_alike_count_once(style):
         assert len(trainer.lines) == sum(counts[:day])
 
 
+@pytest.mark.parametrize("root", [".", "../logs", "../logs/app.log"])
+@pytest.mark.parametrize("copy", ["app.log.1", "old/app.log.1"])
+def test_a_copy_waits_for_its_original_however_the_path_is_spelled(root, copy, monkeypatch):
+    monkeypatch.chdir("logs")
+    Path("old").mkdir()
+    append("app.log", "the first line of the day\n")
+    trainer = Trainer(root)
+    trainer.catch_up()
+    shutil.copy("app.log", copy)
+    trainer.catch_up()
+    Path("app.log").write_text("next\n")
+    trainer.catch_up()
+    assert trainer.lines == ["the first line of the day", "next"]
+
+
 def test_a_named_files_older_generations_stay_out():
     for name in ["app.log", "app.log.1", "app.logic", "other.log"]:
         append(LOG.with_name(name), f"in {name}\n")
