@@ -80,8 +80,9 @@ def find_header(rows: list[Row], fields: Sequence[str]) -> Row | None:
         is_narrow = all(row.filled == 1 for row in first) and not titled
         return max(first, key=lambda row: len(row.cells)) if first and is_narrow else None
     named = [row for row in rows if all(columns_named(field, row.cells) for field in fields)]
-    # A title may be spelled like a column, so a row of several names comes first.
-    return min(named, key=lambda row: (row.filled < 2, row.first_line, -row.filled), default=None)
+    if first_regular_row(rows):  # a lone name above rows of several cells is a title
+        named = [row for row in named if row.filled > 1] or named
+    return min(named, key=lambda row: (row.first_line, -row.filled), default=None)
 
 
 def likely_header(rows: list[Row]) -> Row | None:
@@ -110,7 +111,7 @@ def are_names(cells: Sequence[str]) -> bool:
 
 
 def _tidy(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.removeprefix("\ufeff").split()))
+    return unicodedata.normalize("NFC", " ".join(name[:1000].removeprefix("\ufeff").split()))
 
 
 class TableCutter(WholeLineCutter):

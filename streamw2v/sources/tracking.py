@@ -96,8 +96,8 @@ class TrackedFile:
         path = self.reader.path
         self._cutter = new_cutter(source.format, path, size, self.cursor, self.reader.encoding)
         self._real_path = real_path(path)
-        self._table_key = path_key(TABLE_PREFIX, path)
         if source.format.is_table:
+            self._table_key = path_key(TABLE_PREFIX, path)
             self._find_header()
 
     @property
@@ -120,9 +120,11 @@ class TrackedFile:
     def last_blocks(self, status: os.stat_result | None) -> Iterator[Block]:
         """For a file that has ended. If its `status` is still the same later, it is not opened."""
         yield from self.full_blocks(self.reader.leftover())
-        if block := self._cutter.whole_records():
+        block = self._cutter.whole_records()
+        if self._cutter.pending:
             yield from self._marked(block)
-        yield from self._marked(self._cutter.remainder(), status and stamp(status))
+            block = self._cutter.remainder()
+        yield from self._marked(block, stamp(status) if status else None)
 
     def still_finished(self) -> Iterator[Block]:
         """For a file that had ended, and has been renamed."""

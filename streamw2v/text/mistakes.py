@@ -16,10 +16,10 @@ SAMPLE_LINES = 40
 FEWEST_LINES = 3
 FEWEST_IDS = 20
 CLASS_SAMPLE_TOKENS = 2000
-MOST_ORIGINS = 4096
+MOST_ORIGINS = 200  # that are looked at; a look costs as much as training a small file
 
 _TABLE_NAME = re.compile(r"\.[ct]sv(?:\.\w+)?$", re.IGNORECASE)
-_DELIMITED = re.compile(rb"[^\s,;|]+([,;|])(?:[^\s,;|]+\1?)+")
+_DELIMITED = re.compile(rb"[^\s,;|]++([,;|])(?:[^\s,;|]++\1?)++")
 _ITEM = re.compile(rb"(?=[^\d]*\d)[A-Za-z\d_-]+")
 _NUMBER = re.compile(r"[-+]?\d[\d .,:/TZ+-]*")
 _MERGED = (b"<num>", b"<id>", b"<uuid>")
@@ -34,7 +34,7 @@ class Mistake(NamedTuple):
 
 
 class Mistakes:
-    """Looks at the first lines of each file or partition. Threads may share one.
+    """Looks at the first lines of the first files or partitions. Threads may share one.
 
     `refuse` holds the options, `--format` and `--tokenizer`, that the user has left to their
     defaults. A plain mistake about one of those stops the run. Any other is a warning.
@@ -50,15 +50,13 @@ class Mistakes:
 
     def check(self, block: Block, text: bytes, is_plain: bool, may_refuse: bool) -> None:
         """`text` is what the tokenizer gets, which `is_plain` if no format has picked it out."""
-        before = self._samples.get(block.origin, b"")
+        before = self._samples.get(block.origin, b"" if len(self._samples) < MOST_ORIGINS else None)
         if before is None or not text:
             return
         with self._lock:
             sample = before + text[:SAMPLE_BYTES].removesuffix(b"\n") + b"\n"
             lines = [line for line in sample.splitlines() if line.strip()]
             is_enough = len(lines) >= SAMPLE_LINES or len(sample) > SAMPLE_BYTES
-            if len(self._samples) >= MOST_ORIGINS:
-                del self._samples[next(iter(self._samples))]
             self._samples[block.origin] = None if is_enough else sample
         if len(lines) > 1 and len(text) > SAMPLE_BYTES:
             lines.pop()  # it was cut short

@@ -143,8 +143,11 @@ class TokenReader:
         return without_flaws(entries, sniffing.why_not_text(start))
 
     def _is_proven(self, block: Block) -> bool:
-        """Once these options have worked for a topic, for followed files or for the start of a
-        file, bad records are only bad records. Refusing them would stop every restart there."""
+        """Whether these options have worked before for this topic, or for this file's start.
+
+        Bad records are then only skipped: refusing them would stop every restart at the same place.
+        Followed files all count as one.
+        """
         if block.followed and self._screening.any_passed:
             return True
         goes_on = block.topic or block.followed or (block.positions and not block.is_start)
@@ -224,7 +227,7 @@ def _share(text: bytes, part: Part) -> bytes:
         if at in (0, part.total):
             return at and len(text)
         at = at * len(text) // part.total
-        found = (cut.search(text, at, at + CUT_SEARCH_BYTES) for cut in _CUTS)
+        found = (place.search(text, at, at + CUT_SEARCH_BYTES) for place in _CUTS)
         return next(filter(None, found)).end()
 
     return text[cut(part.start) : cut(part.end)]

@@ -286,13 +286,17 @@ def test_json_behind_schema_registrys_header(schema, others):
     [
         Block([b"\0\0\0\0\x07\x54\x4ea long string that is all readable text"] * 20, topic="t"),
         Block([b"\xc3\x01abcdefgh\x4ea long string that is all readable text"] * 20, topic="t"),
-        Block(b"\0\0\0\0\x07\x54\x4ea long string that is all readable text\n" * 20, topic="t"),
         Block(b'Obj\x01\x04\x16avro.schema\x40{"type": "record", "name": "Line"}'),
     ],
 )
 def test_avro_is_refused_by_name(format, block):
     with pytest.raises(Streamw2vError, match="Avro"):
         reader(format).read(block)
+
+
+def test_avro_is_refused_where_a_topics_records_come_as_lines():
+    with pytest.raises(Streamw2vError, match=r"record 1 of input is Avro"):
+        reader().read(Block(b"\0\0\0\0\x07\x54\x4ea long and readable string\n" * 20, topic="t"))
 
 
 @pytest.mark.parametrize(
@@ -356,6 +360,7 @@ def test_a_table_or_item_ids_are_refused_unless_the_user_insists(
         "Dear Ann,\nthanks, and goodbye\nyours,\nBo\n",
         "Exception in main\n\tat a.b(C.java)\n\tat d.e(F.java)\n\tat g.h(I.java)\n",
         "".join(f"level=info,n={n},ok=true\n" for n in range(9)),
+        "".join(f"1,{'x' * 500} y{'z' * n}\n" for n in range(9)),
         "101 102 103\n104 105 106\n" * 20,
     ],
 )

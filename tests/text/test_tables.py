@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from streamw2v.errors import Streamw2vError
+from streamw2v.native.kernel import interpreted
 from streamw2v.settings import Settings
-from streamw2v.sources import framing
+from streamw2v.sources import cells, framing
 from streamw2v.sources.base import Block, Format
 from streamw2v.sources.files import FileSource
 from streamw2v.sources.framing import Cursor
@@ -104,9 +105,22 @@ def test_a_header_in_another_encoding(encoding):
 
 
 def test_a_quote_that_does_not_close_a_cell_is_text():
-    cells = ['"Hello" she said', '5" disk', '"never closed', "plain", '"also not']
-    content = "id\ttext\n" + "".join(f"1\t{cell}\n" for cell in cells)
-    assert read(content, "text", format="tsv") == (cells, 0)
+    texts = ['"Hello" she said', '5" disk', '"never closed', "plain", '"also not']
+    content = "id\ttext\n" + "".join(f"1\t{cell}\n" for cell in texts)
+    assert read(content, "text", format="tsv") == (texts, 0)
+
+
+@pytest.mark.parametrize("fields", [(), ("2", "1")])
+@pytest.mark.parametrize("seed", range(5))
+def test_any_bytes_stay_in_bounds_and_read_alike_however_they_are_cut(seed, fields, monkeypatch):
+    data = b"a,b\n" + bytes(random.Random(seed).choices(b'"",,\n\r ab', k=600))
+    format = Format("csv", fields, header=False)
+    cutter = TableCutter("t", 10, Cursor(), format)
+    blocks = [*cutter.feed(data), cutter.whole_records(), cutter.remainder()]
+    extractor = ColumnExtractor(format)
+    found = [entry[1:3] for block in filter(None, blocks) for entry in extractor.entries(block)]
+    monkeypatch.setattr(cells, "copy_cells", interpreted(cells.copy_cells))  # numpy checks indexes
+    assert found == [entry[1:3] for entry in extractor.entries(Block(data, table=cutter.table))]
 
 
 def test_an_open_quote_and_an_endless_row_are_given_up_at_the_limit(monkeypatch):
@@ -130,6 +144,11 @@ def test_without_a_header_columns_have_numbers_and_a_row_is_a_list():
 def test_rows_from_kafka():
     reader = TokenReader(EXACT, Format("csv", ("2",), header=False))
     assert sentences(reader.read(Block([b'1,"a, b"', b"2,c"], topic="t"))) == ["a, b", "c"]
+
+
+def test_a_row_that_starts_with_the_columns_name_is_no_header():
+    rows = ["red shoes", "hats", "query, sql", "query", "socks"]
+    assert read("\n".join(["query", *rows]), "query") == (rows, 0)
 
 
 def test_one_column_needs_no_name():
