@@ -114,6 +114,6 @@ def open_files(args: argparse.Namespace, format: Format, remember: bool) -> Sour
 
 
 def open_reader(args: argparse.Namespace, settings: Settings, positions: Positions) -> TokenReader:
-
+    """It refuses input that plainly needs an option which the user has left to its default."""
     left_out = [f"--{name}" for name in ("format", "tokenizer") if getattr(args, name) is None]
     return TokenReader(settings, record_format(args), args.encoding, positions, refuse=left_out)
