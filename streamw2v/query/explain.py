@@ -1,4 +1,4 @@
-"""Why a model has no vector to give, and what to do about it."""
+"""Why a model has no vector of its own for a word, and what to do about it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -66,6 +66,17 @@ def unknown_word(vectors: Vocabulary, word: str) -> str:
             "train on more text that holds it."
         )
     return f"{shown} is not in the vocabulary; check its spelling."
+
+
+def read_as_class(vectors: Vocabulary, word: str, row: int) -> str | None:
+    """A note for the user, if `word` was found in a row that stands for a whole class."""
+    found = vectors.words[row]
+    if found == word or not found.startswith("<"):
+        return None
+    return (
+        f"{_quoted(word)} is read as {found}, so the answer is for that whole class; "
+        "to give such tokens vectors of their own, train with --keep REGEX."
+    )
 
 
 def _close_spellings(vectors: Vocabulary, word: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Word vectors to query, from a checkpoint, a word2vec file or a running trainer."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -61,6 +62,7 @@ class Vectors:
         self.tokens_read: int | None = None  # where known, it explains an empty model
         self.phrases: Sequence[str] = ()  # where known, the words that stand for several tokens
         self.scores: np.ndarray | None = None  # where known, each phrase's latest score, by row
+        self.warns = True  # in the log, when a query is answered for a class such as <num>
         self.from_file = False  # a word2vec file, whose tokenizer is not known
 
     @classmethod
@@ -110,7 +112,7 @@ class Vectors:
         return iter(self.index_to_key)
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, Word) and self.find(word) is not None
+        return isinstance(word, Word) and self._find_and_tell(word) is not None
 
     def __getitem__(self, word: Word | Iterable[Word]) -> np.ndarray:
         """A copy of the word's vector, or a matrix for several words."""
@@ -137,7 +139,7 @@ class Vectors:
 
     def row(self, word: Word) -> int:
         """As `find`, but an unknown word is an error that says why."""
-        row = self.find(word)
+        row = self._find_and_tell(word)
         if row is None:
             raise UnknownWordError(explain.unknown_word(self, str(word)))
         return row
@@ -232,6 +234,12 @@ class Vectors:
             copy.expandos["count"] = self.counts[rows]
         return copy
 
+    def _find_and_tell(self, word: Word) -> int | None:
+        row = self.find(word)
+        if self.warns and row is not None and (note := explain.read_as_class(self, str(word), row)):
+            _warn_once(note)
+        return row
+
     def _is_phrase(self, pair: str) -> bool:
         if (row := self.exact_row(pair)) is None:
             return False
@@ -244,6 +252,11 @@ class Vectors:
     @cached_property
     def _half_weight_count(self) -> float:
         return max(HALF_WEIGHT_FREQUENCY * float(self.counts.sum()), 1.0)
+
+
+@lru_cache(maxsize=1000)
+def _warn_once(note: str) -> None:
+    logging.getLogger(__name__).warning("%s", note)
 
 
 @lru_cache(maxsize=8)

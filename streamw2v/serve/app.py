@@ -16,6 +16,7 @@ from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.query import explain
 from streamw2v.query.vectors import Vectors
 from streamw2v.serve import browse, schema
 from streamw2v.serve.access import Access
@@ -46,16 +47,21 @@ class _Queries:
 
         def respond(vectors: Vectors) -> Response:
             # Misses are common here, and UnknownWordError's spelling hints cost five searches each.
+            vectors.warns, notes = False, []  # queries are not logged, so the answer says it
             for word in needed:
-                if word not in vectors:
+                if (row := vectors.find(word)) is None:
                     detail = (
                         f"{word[:60]!r} has no vector; /v1/words lists the words that have one."
                     )
                     return _json({"detail": detail}, 404, vectors.version)
+                notes += filter(None, [explain.read_as_class(vectors, word, row)])
             try:
-                return _json(question(vectors), version=vectors.version)
+                answer: Any = question(vectors)
             except UsageError as error:
                 return _json({"detail": str(error)}, 422, vectors.version)
+            if notes and answer:
+                (answer[0] if isinstance(answer, list) else answer)["note"] = " ".join(notes)
+            return _json(answer, version=vectors.version)
 
         return await asyncio.wrap_future(self._pool.submit(self._model.query, respond))
 

@@ -1,7 +1,7 @@
 """The shapes and limits of requests and answers, from which the OpenAPI schema is made."""
 
 import codecs
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from fastapi import Query
 from pydantic import BaseModel, Field, StringConstraints, model_validator
@@ -37,6 +37,7 @@ class Texts(BaseModel):
 class Scored(TypedDict):
     word: str
     score: float
+    note: NotRequired[str]  # in a list's first item, if a word was read as a class such as <num>
 
 
 class Counted(TypedDict):
@@ -46,6 +47,7 @@ class Counted(TypedDict):
 
 class WordVector(Counted):
     vector: list[float]
+    note: NotRequired[str]
 
 
 class Point(Scored):

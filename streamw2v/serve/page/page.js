@@ -51,7 +51,7 @@ async function search() {
   drawWords(byId("neighbours"), points.slice(1, 19), (entry) => decimal(entry.score));
   drawMap(byId("map"), points);
   const missing = text ? `“${text}” has no vector yet.` : "Type a word, or pick one.";
-  byId("notice").textContent = points.length ? "" : missing;
+  byId("notice").textContent = points.length ? (points[0].note ?? "") : missing;
 }
 
 function chart(name, value, format, floor) {

@@ -19,7 +19,7 @@ from kafka.record.util import encode_varint
 
 from streamw2v.arrays import Array
 from streamw2v.errors import Streamw2vError
-from streamw2v.sources.base import Block
+from streamw2v.sources.base import Block, record_as_utf8
 from streamw2v.sources.kafka import records
 from streamw2v.sources.kafka.records import (
     ATTRIBUTES,
@@ -33,7 +33,6 @@ from streamw2v.sources.kafka.records import (
     START,
     Values,
 )
-from streamw2v.sources.reading import record_as_utf8
 
 DECOMPRESSORS: dict[int, Callable[[bytes], bytes]] = {
     1: codec.gzip_decode,
