@@ -47,7 +47,8 @@ class _Queries:
 
         def respond(vectors: Vectors) -> Response:
             # Misses are common here, and UnknownWordError's spelling hints cost five searches each.
-            vectors.warns, notes = False, []  # queries are not logged, so the answer says it
+            vectors.warns = False  # queries are not logged, so the answer says it
+            notes: list[str] = []
             for word in needed:
                 if (row := vectors.find(word)) is None:
                     detail = (

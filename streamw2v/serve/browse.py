@@ -10,7 +10,8 @@ from streamw2v.serve.schema import Counted, Point, WordVector
 
 def word_vector(vectors: Vectors, word: str) -> WordVector:
     row = vectors.row(word)
-    return {**_counted(vectors, row), "vector": vectors.matrix[row].tolist()}
+    found = _counted(vectors, row)
+    return {"word": found["word"], "count": found["count"], "vector": vectors.matrix[row].tolist()}
 
 
 def completions(vectors: Vectors, prefix: str, top: int) -> list[Counted]:

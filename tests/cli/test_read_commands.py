@@ -95,7 +95,7 @@ def test_vocab_phrases_and_info(model, run):
     assert run("vocab --top 4") == "lonely\t8589934592\nwoman\t60\nman\t50\nking\t40\n"
     assert run("phrases") == "new_york\t9\t120.5\nred_wine\t7\t150.0\n"
     info = json.loads(run("info --json"))
-    expected = {"tokens_read": 1000, "records_read": 10, "records_skipped": 0, "format_version": 1}
+    expected = {"tokens_read": 1000, "records_read": 10, "records_skipped": 0, "format_version": 2}
     assert info.items() >= (expected | {"vocabulary_size": 6, "words_with_vectors": 5}).items()
     assert ["tokens_read:", "1000"] in [line.split() for line in run("info").splitlines()]
 
