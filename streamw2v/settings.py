@@ -65,11 +65,9 @@ class Settings:
         "words", "find words in raw text, or take tokens exactly as given",
         choices=("words", "whitespace"), fixed=True,
     )  # fmt: skip
-    mask: tuple[str, ...] = option(
-        (), "[NAME=]REGEX: matches become the class token <NAME>", fixed=True
-    )
-    keep: tuple[str, ...] = option((), "REGEX: matches stay whole, as one token", fixed=True)
-    user_dict: tuple[str, ...] = option((), "Chinese words never to split", fixed=True)
+    mask: tuple[str, ...] = option((), "[NAME=]REGEX: matches become the class token <NAME>")
+    keep: tuple[str, ...] = option((), "REGEX: matches stay whole, as one token")
+    user_dict: tuple[str, ...] = option((), "Chinese, Japanese or Thai words never to split")
     phrases: bool = option(False, "learn phrases of up to four words", fixed=True)
     phrase_threshold: float = option(
         100.0, "how many times above chance a pair must occur to be a phrase", within=(0, 1e12)
@@ -109,15 +107,21 @@ class Settings:
         return cls(**{**defaults, **options})
 
     def changed(self, options: Mapping[str, Any]) -> Self:
-        """Settings for a resumed model, refusing an option that contradicts it."""
+        """Settings for a resumed model, refusing an option that contradicts it.
+
+        A list is added to the model's own, so that a run that forgets a mask still has it.
+        """
         _refuse_unknown(options)
         wanted = replace(self, **options)
         for setting in fields(self):
             old, new = getattr(self, setting.name), getattr(wanted, setting.name)
-            if setting.metadata["fixed"] and old != new:
-                was = "a different list" if isinstance(old, tuple) else old
+            if isinstance(old, tuple):
+                known = set(old)
+                added = (entry for entry in dict.fromkeys(new) if entry not in known)
+                wanted = replace(wanted, **{setting.name: (*old, *added)})  # type: ignore[arg-type]
+            elif setting.metadata["fixed"] and old != new:
                 raise UsageError(
-                    f"{flag(setting.name)} is fixed for a model's life, and this one has {was}; "
+                    f"{flag(setting.name)} is fixed for a model's life, and this one has {old}; "
                     "leave the option out, or start over with --fresh."
                 )
         return wanted
