@@ -7,13 +7,17 @@ from itertools import chain
 
 # These end a word wherever they stand. Only a timestamp or a `pid=` label reaches across one.
 SEPARATORS = "".join(map(chr, range(0x21))) + '\x7f!"$&()*,;<=>?\\^`{|}~'
+SPACE = re.compile(r"[\s\x00-\x20]")
 COLOUR_CODE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\(B)")
 
-# In an outline, one of these stands for each character outside ASCII.
-LETTER, MARK, HAN, DAMAGED, BREAK = "é", "\u0301", "中", "\ufffd", "|"
+# In an outline, one of these stands for each character outside ASCII. UNSPACED is for the
+# scripts that are written without spaces between words.
+LETTER, MARK, UNSPACED, DAMAGED, BREAK = "é", "\u0301", "中", "\ufffd", "|"
 
 _RESPELLED = {"’": "'", "ʼ": "'", "‐": "-", "‑": "-", "İ": "I", "\u200b": " ", "\t": " "}
 _VARIATION_SELECTORS = range(0xFE00, 0xFE10)
+# Thai and Lao, Burmese, Khmer, and kana. Han characters are known by their names.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u31f0-\u31ff〇々]")
 _MOST_REMEMBERED = 1 << 16
 _MOST_ACCENTS = 64  # on one letter: NFKC sorts them in quadratic time
 _PILE = re.compile(f"m{{{_MOST_ACCENTS + 1},}}")
@@ -32,6 +36,11 @@ class _Translation(dict[int, str]):
         return result
 
 
+def ready_token(token: str | int) -> str:
+    """A token that the user has already cut, as the model stores it."""
+    return SPACE.sub("_", str(token))
+
+
 def normalize(text: str) -> str:
     """One spelling for text that looks alike. Case is kept, since it helps to tell an id."""
     text = text.translate(_SIMPLER)
@@ -44,6 +53,11 @@ def normalize(text: str) -> str:
 
 def fold(word: str) -> str:
     return word.lower() if word.isascii() else unicodedata.normalize("NFKC", word.casefold())
+
+
+def fold_each(text: str) -> str:
+    """Normalizes and folds character by character, so that every place stays where it was."""
+    return text.translate(_FOLDED)
 
 
 def outline(normalized: str) -> str:
@@ -73,12 +87,18 @@ def _stand_in(character: str) -> str:
     category = unicodedata.category(character)
     if character == DAMAGED or category == "Cs":
         return DAMAGED
+    if category[0] in "LMN" and category != "Nd" and _UNSPACED.match(character):
+        return UNSPACED
     if category[0] == "M":
         return MARK
     if category[0] not in "LN":
         return BREAK
-    name = unicodedata.name(character, "")
-    return HAN if name.startswith("CJK") or character in "〇々" else LETTER
+    return UNSPACED if unicodedata.name(character, "").startswith("CJK") else LETTER
+
+
+def _folded(character: str) -> str:
+    folded = fold(normalize(character))
+    return folded if len(folded) == 1 else character
 
 
 def _accent(character: str) -> str:
@@ -86,5 +106,6 @@ def _accent(character: str) -> str:
 
 
 _ACCENTS = _Translation(_accent)
+_FOLDED = _Translation(_folded)
 _SIMPLER = _Translation(_simpler)
 _STAND_INS = _Translation(_stand_in)

@@ -38,7 +38,7 @@ class Cleaned(NamedTuple):
 
 class Cleaner:
     def __init__(self, entry: Callable[[str], int]) -> None:
-        """`entry` fills the table by code point, as characters beyond ASCII turn up."""
+        """`entry` says what to write for a character beyond ASCII, and is asked once for each."""
         self._table = np.zeros(sys.maxunicode + 1, np.uint32)
         self._entry = entry
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from streamw2v.arrays import Array
 from streamw2v.text import layout, pieces, rules
-from streamw2v.text.characters import BREAK, HAN, LETTER, SEPARATORS, fold, normalize, outline
+from streamw2v.text.characters import BREAK, LETTER, SEPARATORS, UNSPACED, fold, normalize, outline
 from streamw2v.text.cleaning import Cleaned, Cleaner
 from streamw2v.text.layout import TEXT_PADDING
+from streamw2v.text.markers import MARKERS
 from streamw2v.text.tokenizer import Tokenizer
 
 MEMO_ENTRIES = 1 << 18
@@ -25,7 +26,10 @@ _END, _FLAG = bytes([layout.TEMPLATE_END]), bytes([layout.FLAG])
 
 
 class FastWords:
-    """Gives what `Tokenizer.split_by_rules` gives, line by line. Threads may share one."""
+    """Gives what `Tokenizer.split_by_rules` gives, with line ends and markers left in place.
+
+    Threads may share one.
+    """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
@@ -102,7 +106,7 @@ def _character_entry(character: str) -> int:
         return ord(normal)
     if outline(normal) == BREAK:
         return layout.FENCE
-    if outline(normal) == HAN:
+    if set(outline(normal)) == {UNSPACED}:
         return layout.FENCED
     folded = fold(normal)
     same_width = len(folded) == 1 and len(folded.encode()) == len(character.encode())
@@ -121,6 +125,7 @@ def _by_byte() -> Array:
     table = np.full(256, layout.SPECIAL, np.uint8)
     table[0x80 : layout.FLAG] = range(0x80, layout.FLAG)  # letters, already folded
     table[list(SEPARATORS.encode())] = layout.SPACE
+    table[list(MARKERS)] = list(MARKERS)
     for character in map(chr, range(0x80)):
         if character.isalpha() or character in "\r\n":
             table[ord(character)] = ord(fold(character))

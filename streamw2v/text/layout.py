@@ -1,4 +1,4 @@
-"""What the text kernels share with their callers."""
+"""The constants and tables that the text kernels share with their callers."""
 
 from typing import NamedTuple
 
@@ -8,15 +8,16 @@ SPACE, TAB, LF, CR = b" \t\n\r"
 TEXT_PADDING = 80  # bytes that kernels may read past the end of text
 BAD_BYTE = 0xFF  # stands for each byte that was not UTF-8
 
-# The table by code point gives the character to write, in ASCII or as wide as the original, or:
-UNSEEN = 0
-DROP = 1
-FLAGGED = 2  # the original behind a FLAG
-FENCED = 3  # a run of these, flagged, between FENCEs: Chinese has no spaces around its ids
-FLAG = 0xFE  # the rules must see the piece that holds this
+# For each code point, `utf8.clean` has a table of the character to write in its place, which is
+# ASCII or as wide as the original. Or the table has one of these:
+UNSEEN = 0  # no entry yet
+DROP = 1  # write nothing
+FLAGGED = 2  # write a FLAG, then the original
+FENCED = 3  # as FLAGGED, with a FENCE around each run: Chinese has no spaces around its ids
+FLAG = 0xFE  # a piece that holds this byte is tokenized in Python
 FENCE = ord("|")
 
-# In the table by byte, which otherwise gives the byte to write: this one needs a closer look.
+# `Tables.by_byte` gives the byte to write, or this for one whose meaning depends on its neighbours.
 SPECIAL = 0
 
 # A template is text to write, in which COPY, offset, length takes bytes from the piece.
@@ -37,8 +38,8 @@ class Tables(NamedTuple):
 
 
 class Memo(NamedTuple):
-    """What the rules gave for the pieces seen so far."""
+    """A hash table from the shape of a piece to the template of its tokens."""
 
     slots: UInt64s  # [power of two, 2]: a key's hash, and where its template starts
     templates: Bytes
-    secret: int  # scatters the keys, so that no input can crowd them
+    salt: int  # random, so that no input can be made to collide

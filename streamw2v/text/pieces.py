@@ -1,4 +1,4 @@
-"""The `words` tokenizer from bytes to bytes. It copies plain words, and looks up all the rest."""
+"""Kernels that copy plain words, and look up the tokens of other pieces by their shape."""
 
 from numpy import int64, uint64
 
@@ -54,7 +54,7 @@ def _copy_plain(text: Bytes, i: int, stop: int, tables: Tables, out: Bytes, o: i
 @compiled
 def _find_slot(memo: Memo, key: uint64) -> uint64:
     mask = uint64(len(memo.slots) - 1)
-    slot = mix(key, uint64(memo.secret)) & mask
+    slot = mix(key, uint64(memo.salt)) & mask
     while memo.slots[slot, 0] != key and memo.slots[slot, 0] != NO_KEY:
         slot = (slot + uint64(1)) & mask
     return uint64(slot)
@@ -92,8 +92,8 @@ def split(
 ) -> int:
     """Writes the tokens of text[:length] to `out`, and returns how many bytes they take.
 
-    Each piece that the memo lacks leaves its place in `out` and in `text` in `holes`, and its
-    key as a line of `keys`.
+    For each piece that the memo lacks, a row of `holes` gets its places in `out` and in `text`,
+    and `keys` gets its key as a line.
     """
     i = o = hole_count = key_bytes = 0
     wide_start = wide_end = ahead_start = ahead_end = searched = 0
@@ -146,8 +146,10 @@ def fill(draft: Bytes, holes: Int64s, templates: Bytes, text: Bytes, out: Bytes)
 
 @compiled
 def remember(memo: Memo, keys: Bytes, lengths: Int64s, at: int) -> None:
-    """Indexes templates that lie one after another from `at`. A row of `lengths` is a key's
-    and its template's."""
+    """Adds keys to the memo, whose templates are already stored one after another from `at`.
+
+    Each row of `lengths` has the length of a key and that of its template.
+    """
     start = 0
     for row in range(len(lengths)):
         key = key_of(keys, start, start + lengths[row, 0])

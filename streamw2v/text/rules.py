@@ -12,8 +12,9 @@ Each repeat is either bounded or possessive behind a look-behind, which keeps al
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
-from streamw2v.text.characters import DAMAGED, HAN, LETTER, MARK, outline
+from streamw2v.text.characters import DAMAGED, LETTER, MARK, UNSPACED, outline
 
 # Where a token stands, and its class token if it has one.
 Span = tuple[int, int, str | None]
@@ -56,12 +57,15 @@ _HOST = r"""
     (?: com|net|org|edu|gov|info | (?!js|ts|py|rb|go|cc|so|sh|md|db|gz|xz)[a-z]{2} )
     (?![a-z01-]|\.[a-z01])
 """
+# Letters that make one word with the number before them. Logs measure times and sizes, whose
+# values hardly repeat, so those units do not.
+_UNIT = r"(?!(?:[mnu]?s(?:ecs?)?|(?:[kmg]i?)?b|bps|byte)(?![a-z]))[a-z]{1,4}+(?![a-z])"
 _HEX = "[01a-f]"
 _GROUPS = rf"{_HEX}{{1,4}}(?::{_HEX}{{1,4}}){{0,6}}"
 _PORT = r"(?::0{1,5}(?![01]))?"
 
-# The first to match at a place wins. A name up to its underscore is the class; text that a
-# pattern matches before its group is only context.
+# The first alternative that matches at a place wins. A group's name, up to any underscore, is the
+# class token. Text that an alternative matches outside its group is only context.
 _CLASSES = re.compile(
     rf"""(?<![01]) (?:
       (?<![a-z]) (?:
@@ -78,11 +82,15 @@ _CLASSES = re.compile(
       | (?P<ip> 0{{1,3}}(?:\.0{{1,3}}){{3}}(?![01]) (?:\.0{{1,5}}(?![01]))? {_PORT}
               | 0{{1,3}}(?:-0{{1,3}}){{3}}(?!-?[01]) )
       | (?P<pid_nginx> 0++\#0++ )
-      | (?<![a-z]) (?P<id_grouped> 0++(?:(?:-0++){{2,}}+|(?::0++){{4,}}+) )
+      | (?<![a-z]) (?!(?:0-?){{3,6}}+(?![0:]))  # not 10-10-10
+        (?P<id_grouped> 0++(?:(?:-0++){{2,}}+|(?::0++){{4,}}+) )
       | (?P<id_numbered> (?:_0{{1,4}}+){{2,6}}+ ) (?![a-z01_])
-      | (?<![a-z.]) (?P<num_decimal> (?: 0{{1,4}}\.0{{3,}}+ | 0{{3,4}}\.00 ) (?!\.?0) )
+      | (?<![a-z.]) (?!0{{1,3}}\.0{{2,3}}{_UNIT})  # not 3.175mm or 802.11ac
+        (?P<num_decimal> (?: 0{{1,4}}\.0{{3,}}+ | 0{{3,4}}\.00 ) (?!\.?0) )
       | (?P<id> 1++(?:[-:]{{1,2}}1++)*+ | 0{{10,}}+ (?:_(?:0++|[a-z])(?![a-z01]))*+ )
-      | (?P<num> (?: (?<![a-z])0{{5,}}+ | 0{{6,}}+ ) (?:\.0++(?!\.0))? )
+      | (?!0{{5}}{_UNIT} | 0{{6}}(?=[a-z]{{2}}){_UNIT})  # not 10000mah
+        (?!(?<=(?<![a-z01])[a-z]0-)0{{5}}(?!0))  # not i7-13700
+        (?P<num> (?: (?<![a-z])0{{5,}}+ | 0{{6,}}+ ) (?:\.0++(?!\.0))? )
     )
     | (?P<pid> \[0{{3,7}}\] | \[0{{1,2}}\](?=:) )
     """,
@@ -95,32 +103,27 @@ _EMAIL = re.compile(rf"(?<!{_LOCAL}){_LOCAL}++@(?:{_LABEL}\.)+(?!service|0|-){_L
 
 _RUN = f"[a-z0{LETTER}{DAMAGED}][a-z0{LETTER}{MARK}{DAMAGED}]*+"
 _WORD = re.compile(
-    rf"""(
+    rf"""
       (?:[cdjlmnst]|(?:jus|lors|puis)?qu|(?:a|da|de|ne|su)ll)(?='[aeiouyh{LETTER}])  # l'eau
     | [a-z]\#(?![a-z0{LETTER}])
     | {_RUN} (?: (?:[-.']|_++) {_RUN} )*+ (?: (?<=[a-z])\+\+0{{0,2}}(?![a-z0+]) )?
-    | {HAN}++
-    ) | %[0a-f]{{2}}  # an escape in a URL""",
+    | {UNSPACED}++
+    """,
     re.VERBOSE,
 )
 
-_HEX_RUN = "[0a-fA-F]++(?![0a-zA-Z])"
-_HEX_CHAIN = re.compile(rf"(?<![0a-zA-Z]){_HEX_RUN}(?:(?:-|::?){_HEX_RUN}){{2,}}+")
-_LONG_RUN = re.compile("[0a-zA-Z]{6,}")
-_ALL_HEX = re.compile("(0[xX])?[0a-fA-F]++")
-_CHANGE = re.compile("0(?=[a-zA-Z])|[a-zA-Z](?=0)|[a-z](?=[A-Z])")
+_MAY_HOLD_ID = re.compile("[0a-zA-Z:-]{6,}")
 
 
 def shape_of(normalized: str) -> str:
-    """`kernels.shapes` must give the same for ASCII."""
     shape = outline(normalized)
     if "0" in shape:
-        shape = _LONG_RUN.sub(_blank_run, _HEX_CHAIN.sub(_blank_chain, shape))
+        shape = _MAY_HOLD_ID.sub(_with_ids_blanked, shape)
     return shape.lower()
 
 
 def spans(shape: str) -> Iterator[Span]:
-    """The tokens of a shape, in order. A run of Han characters is still one span."""
+    """The tokens of a shape, in order. A run of unspaced characters is still one span."""
     position = 0
     for start, end, name in _class_spans(shape):
         yield from _word_spans(shape, position, start)
@@ -131,7 +134,7 @@ def spans(shape: str) -> Iterator[Span]:
 
 def _word_spans(shape: str, start: int, end: int) -> Iterator[Span]:
     for match in _WORD.finditer(shape, start, end):
-        if match[1] and DAMAGED not in match[1]:
+        if DAMAGED not in match[0]:
             yield match.start(), match.end(), None
 
 
@@ -153,23 +156,16 @@ def _numeric_spans(shape: str, start: int, end: int) -> Iterator[Span]:
         yield *match.span(group), name
 
 
-def _blank_chain(match: re.Match[str]) -> str:
-    """Groups of hex digits: a UUID, a MAC or an IPv6 address."""
-    chain = match[0]
-    joiners = chain.count("-") + chain.count(":")
-    if len(chain) >= 17 and joiners >= 4 and 0 < chain.count("0") < len(chain) - joiners:
-        return re.sub("[^-:]", "1", chain)
-    return chain
+def _with_ids_blanked(match: re.Match[str]) -> str:
+    text = match[0]
+    return _blanked(text) if "0" in text and text.strip("0:-") else text
 
 
-def _blank_run(match: re.Match[str]) -> str:
-    """A hash, or letters and digits that alternate as names do not."""
-    run = match[0]
-    if not 0 < run.count("0") < len(run):
-        return run
-    changes = len(_CHANGE.findall(run))
-    if _ALL_HEX.fullmatch(run):
-        random = len(run) >= 8 or changes >= 2
-    else:
-        random = len(run) >= 32 or (len(run) >= 8 and changes >= max(4, len(run) // 4))
-    return "1" * len(run) if random else run
+@lru_cache(1 << 12)
+def _blanked(text: str) -> str:
+    from streamw2v.native.kernel import interpreted
+    from streamw2v.text.ids import blank_ids
+
+    key = bytearray(text.encode() + b"\n")
+    interpreted(blank_ids)(key, 0, len(text))  # type: ignore[arg-type]
+    return key[:-1].decode()

@@ -1,16 +1,23 @@
-"""Text to tokens, in plain Python. Queries go by this, and training must agree with it."""
+"""Text to tokens without compiled code, for queries. Training gives the same tokens."""
 
 import re
-from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from streamw2v.settings import Settings
-from streamw2v.text.characters import COLOUR_CODE, HAN, fold, normalize, outline
-from streamw2v.text.patterns import UserPatterns
+from streamw2v.text.characters import SPACE, UNSPACED, fold, normalize, outline, ready_token
+from streamw2v.text.markers import MARKERS
 
-_SPACE = re.compile(r"[\s\x00-\x20]")
-_LINE_END = re.compile("[\r\n]")
+if TYPE_CHECKING:
+    from streamw2v.text.masking import Masking
+    from streamw2v.text.segmenter import Segmenter
+
+__all__ = ["Tokenizer", "is_class_token", "ready_token"]
+
 _CLASS_TOKEN = re.compile(r"<\w+>")
+# Text in which no rule finds anything: without a digit or a sign, only a long word is masked.
+_PLAIN_WORDS = re.compile(r"(?:[A-Z]?[a-z]{0,18} )*+[A-Z]?[a-z]{0,18}")
+_MARKERS = re.compile(f"([{MARKERS.decode()}]+)")
 
 
 class Tokenizer:
@@ -21,67 +28,58 @@ class Tokenizer:
 
     def __init__(self, settings: Settings) -> None:
         self.exact = settings.tokenizer == "whitespace"
-        # A jieba dictionary line may go on with a frequency and a tag.
-        entries = [line.split()[0] for line in map(normalize, settings.user_dict) if line.split()]
-        self._chinese_words = [word for word in entries if set(outline(word)) == {HAN}]
-        mixed = {word for word in entries if HAN in outline(word)} - set(self._chinese_words)
-        keep = list(settings.keep)
-        if mixed and not self.exact:  # the segmenter only ever sees Han characters
-            longest_first = sorted(mixed, key=lambda word: (-len(word), word))
-            keep.append("(?i)" + "|".join(map(re.escape, longest_first)))
-        self.patterns = UserPatterns(settings.mask, keep, self._kept)
+        self._settings = settings
+        # Reading the patterns now refuses a wrong one at once.
+        self._has_patterns = bool(settings.mask or settings.keep) and self._masking.has_patterns
+
+    @cached_property
+    def segmenter(self) -> "Segmenter":
+        from streamw2v.text.segmenter import Segmenter
+
+        return Segmenter(self._settings.user_dict)
+
+    @cached_property
+    def _masking(self) -> "Masking":
+        from streamw2v.text.masking import Masking  # most queries are one word, and never need it
+
+        return Masking(self._settings, self.segmenter.mixed_words, compiled=False)
 
     def split(self, text: str) -> list[str]:
+        if not self._has_patterns:
+            if self.exact:
+                return _split_at_spaces(text)
+            if _PLAIN_WORDS.fullmatch(text):
+                return text.lower().split()
+        data, kept = self._masking.mark(text.encode(errors="surrogatepass"))
         if not self.exact:
-            text = COLOUR_CODE.sub("", text)
-        if not self.patterns:
-            return self.split_by_rules(text)
-        tokens = []
-        for line in _LINE_END.split(text):
-            for index, part in enumerate(self.patterns.carve(line)):
-                tokens += part.split() if index % 2 else self.split_by_rules(part)
-        return tokens
+            parts = _MARKERS.split(data.decode(errors="surrogateescape"))
+            parts[::2] = [" ".join(self.split_by_rules(part)) for part in parts[::2]]
+            data = " ".join(parts).encode()
+        return _split_at_spaces(self._masking.spell(data, kept).decode(errors="surrogateescape"))
 
     def split_by_rules(self, text: str) -> list[str]:
-        """For text from which colour codes and the user's patterns are already gone."""
-        if self.exact:
-            return _SPACE.sub(" ", text).split()
+        """The last step of `words`, for text that has been through `Masking`."""
         text = normalize(text)
         if text.isalpha():  # a short cut for most queries, and for Chinese clauses
-            han = outline(text).count(HAN)
-            if han in (0, len(text)):
-                return self._segment(text) if han else [fold(text)]
+            unspaced = outline(text).count(UNSPACED)
+            if unspaced in (0, len(text)):
+                return self.segmenter.split(text) if unspaced else [fold(text)]
         from streamw2v.text import rules  # compiling them takes longer than most queries
 
         shape = rules.shape_of(text)
         tokens = []
         for start, end, name in rules.spans(shape):
-            if shape[start] == HAN:
-                tokens += self._segment(text[start:end])
+            if shape[start] == UNSPACED:
+                tokens += self.segmenter.split(text[start:end])
             else:
                 tokens.append(name or fold(text[start:end]))
         return tokens
-
-    def _kept(self, match: str) -> str:
-        return ready_token((match if self.exact else fold(normalize(match))).strip())
-
-    @cached_property
-    def _segment(self) -> Callable[[str], list[str]]:
-        import rjieba
-
-        if not self._chinese_words:
-            return rjieba.cut  # type: ignore[no-any-return]
-        segmenter = rjieba.Jieba()
-        for word in self._chinese_words:
-            segmenter.add_word(word, max(segmenter.suggest_freq(word), 100_000), None)
-        return segmenter.cut  # type: ignore[no-any-return]
-
-
-def ready_token(token: str | int) -> str:
-    """A token that the user has already cut, as the model stores it."""
-    return _SPACE.sub("_", str(token))
 
 
 def is_class_token(word: str) -> bool:
     """Whether `word` stands for a class of values, as `<ip>` does."""
     return _CLASS_TOKEN.fullmatch(word) is not None
+
+
+def _split_at_spaces(text: str) -> list[str]:
+    return SPACE.sub(" ", text).split()

@@ -54,7 +54,7 @@ def _decode(data: Bytes, at: int) -> tuple[int, int]:
 
 
 @compiled
-def _encode(code: int, width: int, out: Bytes, o: int) -> None:
+def encode(code: int, width: int, out: Bytes, o: int) -> None:
     for k in range(width - 1, 0, -1):
         out[uint64(o + k)] = 0x80 | code & 0x3F
         code >>= 6
@@ -63,9 +63,9 @@ def _encode(code: int, width: int, out: Bytes, o: int) -> None:
 
 @compiled
 def _copy_simple(data: Bytes, i: int, table: UInt32s, out: Bytes, o: int) -> int:
-    """Of the next 64 bytes, does the ASCII and the two-byte letters up to anything else.
+    """Cleans up to 64 bytes, while they are ASCII or two-byte letters, and returns how many.
 
-    Returns how many bytes that was. Masks spare Russian a mispredicted branch for every word.
+    Working on bit masks saves a mispredicted branch for each word of Russian or Greek.
     """
     copy(data, i, out, o, 64)
     others = ~bytes_between(data, i, 1, 0x7F)
@@ -80,13 +80,13 @@ def _copy_simple(data: Bytes, i: int, table: UInt32s, out: Bytes, o: int) -> int
         entry = table[uint64((data[uint64(i + k)] & 0x1F) << 6 | data[uint64(i + k + 1)] & 0x3F)]
         if entry < 0x80:
             return int(k)
-        _encode(entry, 2, out, o + k)
+        encode(entry, 2, out, o + k)
     return int(count_trailing_zeros(others))
 
 
 @compiled
 def _count_lines(text: Bytes, length: int) -> int:
-    """Those that are not empty, so that CR LF counts once."""
+    """Counts the lines that are not empty, so that CR LF counts once."""
     lines, before = 0, uint64(1)
     for chunk in range(0, length + 1, 64):
         ends = bytes_between(text, chunk, LF, LF) | bytes_between(text, chunk, CR, CR)
@@ -127,7 +127,7 @@ def clean(data: Bytes, table: UInt32s, out: Bytes, unseen: Int32s, report: Int64
             out[o], o = BAD_BYTE, o + 1
         elif entry >= 0x80 or entry in (FLAGGED, FENCED):
             out[o], o = FLAG, o + (entry == FLAGGED)
-            _encode(entry if entry >= 0x80 else code, width, out, o)
+            encode(entry if entry >= 0x80 else code, width, out, o)
             o += width
         elif entry == UNSEEN:
             unseen[report[UNSEEN_COUNT]] = code

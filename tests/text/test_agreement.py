@@ -1,10 +1,13 @@
 """Seeded property tests: the compiled path gives what the plain tokenizer gives."""
 
+import os
 import random
 import re
 import string
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +21,9 @@ from streamw2v.text.tokenizer import Tokenizer
 WORDS = (
     "Jun Dec december Sun Monday at PM am UTC GMT Z T I pid PID ppid the Word c ++ l' e face 0x "
     "ora cve- %2f %20 ff @ex.com "
+    "password token secret key pin id card tel cookie Bearer is value --pass mysql -p curl -u "
+    "密码 是 电话 T恤 股 A 套餐 ภาษา ทำ ghp_ eyJ http://a: @tcp( \" ' = : mah \x16 \x17 \x18 \x1a "
+    r"%3D %25 %E4%B8%AD %C3 %1B[0m \n \t \\ \' \u5bc6\u7801 \ud801 \xc3\xa9 \303 C:\new "
     "é É e\u0301 Привет ΟΔΟΣ ß ﬁ İ ǅ 中国 大学 かな カ ｶ ﾞ 한 ᄒ ᅡ ᆫ हिन्दी ٣ ² ½ "
     "１２ ： ， ’ « … ™ 🙂 \ufe0f \u200d \u00ad \u0338 \ufeff \ufffd \x1b[31m \x1b \x7f 𐐀 𠀀"
 )
@@ -26,7 +32,8 @@ FORMS = [
     "#.##.###.#", "[####]", "hh:hh:hh:hh:hh:hh", "hhhh::hhhh", "hhhhhh", "hhhhhhhhh", "hhhh-hhhh",
     "hhhhhhhh-hhhh-hhhh-hhhh-hhhhhhhhhhhh", "xxxxxxxx", "x" * 22, "x" * 40, "x/" * 140,
     "Jun # ##:##:##", "Sun, ## Dec #### ##:##", "##:##:##,### PM -#### UTC", "pid=###",
-    "x-##-#-#-###.xx.com", "x_#_##",
+    "x-##-#-#-###.xx.com", "x_#_##", "#### #### #### ####", "###.###.####", "+## ### ######",
+    "0## #### ####", "DE## #### #### #### ##", "xx##x##x", "#####",
 ]  # fmt: skip
 GAPS = [*"    ::--..,,//_=\t\n\r\u00a0\u3000\u2028\x85\x0b", ", ", "  ", "", "", "", ""]
 FILLINGS = {"#": string.digits, "h": string.hexdigits, "x": string.ascii_letters + string.digits}
@@ -62,6 +69,7 @@ def read(reader, block):
         {},
         {"tokenizer": "whitespace"},
         {"mask": (r"n=\d{3} \S",), "keep": ("Word.?", "é +")},
+        {"mask": (r"^\w", r"key=\S+", "T.{3}"), "user_dict": ("Word 套餐", "中国1", "かな大学")},
         {"tokenizer": "whitespace", "mask": (r"\d{3} ",), "keep": ("Word.?",)},
     ],
 )
@@ -92,6 +100,33 @@ def test_every_character_of_the_basic_plane():
     text = "\n".join(f"a{chr(code)}B" for code in range(1, 0x10000) if not 0x3400 < code < 0xF900)
     found = read(TokenReader(Settings()), Block(text.encode()))
     assert sentences(found) == sentences(text, Tokenizer(Settings()).split)
+
+
+# Every rule's own material, cut short at each end of the input, and repeated without a break.
+AWKWARD = [
+    *WORDS.split(" "), "password=", 'password="', "key=", "pin ", "1 ", "1111 ", "1-", "a1", "aB",
+    "a.", "/sk-", "sk-a.", "://a:", "a:b@", "DE11 ", "cookie: a=; ", "curl -u ", "\\", "%", "0:",
+    "A股", "a@",
+]  # fmt: skip
+BOUNDS_CHECK = """
+import random
+from streamw2v.settings import Settings
+from streamw2v.text.block_tokenizer import BlockTokenizer
+from tests.text.test_agreement import AWKWARD, random_text
+tokenizer = BlockTokenizer(Settings())
+texts = [text.encode() for part in AWKWARD for text in (part, part * 300)]
+texts += [random_text(random.Random(seed), 40).encode() for seed in range(200)]
+for data in (part for text in texts for cut in range(4) for part in (text[cut:], text[:-cut])):
+    tokenizer.tokens(data, tokenizer.clean(data))
+    tokenizer.ready_tokens(data)
+print(len(texts))
+"""
+
+
+def test_the_kernels_stay_in_bounds():
+    command, root = [sys.executable, "-c", BOUNDS_CHECK], Path(__file__).parents[2]
+    env = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+    assert int(subprocess.check_output(command, env=env, cwd=root)) == 2 * len(AWKWARD) + 200
 
 
 def test_threads_share_a_memo_that_keeps_overflowing(monkeypatch):

@@ -1,27 +1,16 @@
 """What the rules give. Every case also goes through the fast path."""
 
 import doctest
+import random
 import subprocess
 import sys
 import unicodedata
 
 import pytest
 
-from streamw2v.errors import UsageError
-from streamw2v.settings import Settings
-from streamw2v.sources.base import Block
 from streamw2v.text import rules, tokenizer
-from streamw2v.text.reader import TokenReader
-from streamw2v.text.tokenizer import Tokenizer, is_class_token, ready_token
-
-
-def split(text, **options):
-    settings = Settings(**options)
-    tokens = Tokenizer(settings).split(text)
-    reader = TokenReader(settings)
-    for _ in ("asking the rules", "from the memo"):
-        assert reader.read(Block(text.encode())).data.tobytes().decode().split() == tokens
-    return " ".join(tokens)
+from streamw2v.text.tokenizer import is_class_token, ready_token
+from tests.text.splitting import split
 
 
 @pytest.mark.parametrize(
@@ -29,7 +18,7 @@ def split(text, **options):
     [
         *["snake_case", "wi-fi", "c++", "c++17", "c#", "node.js", "404", "don't", "3.14", "1.2.3"],
         *["x86_64", "log4j2", "utf8mb4", "sha256sum", "ed25519", "i18n", "cve-2021-44228", "1990"],
-        *["deadbeef", "हिन्दी", "ภาษาไทย", "مَدْرَسَة", "кто-то", "한국어", "naïve", "covid-19"],
+        *["deadbeef", "हिन्दी", "مَدْرَسَة", "кто-то", "한국어", "naïve", "covid-19"],
     ],
 )
 def test_what_people_search_for_stays_whole(word):
@@ -84,7 +73,7 @@ def test_a_timestamp_is_one_token(stamp):
         ("<Ann.O'Neil+x@mail.example.org>, é@例.com root@host", "<email> é 例 com root host"),
         ("req-550e8400-e29b-41d4-a716-446655440000", "req <uuid>"),
         ("trace=4bf92f3577b34da6a3ce929d0e0e4736 at 0x7ffe12ab", "trace <id> at <id>"),
-        ("Bearer eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9", "bearer <id>"),
+        ("Bearer eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9", "bearer <secret>"),
         ("port 50562 took 12.345ms user123456", "port <num> took <num> ms user <num>"),
         ("4111-1111-1111-1111 555-123-4567", "<id> <id>"),
         ("GET /api/v1/users/12345?q=a%20b HTTP/1.1", "get api v1 users <num> q a b http 1.1"),
@@ -114,31 +103,98 @@ def test_whitespace_takes_tokens_as_given():
     assert split(text, tokenizer="whitespace") == "Item_1 B,b 1234567 中国大学 x"
 
 
-def test_user_dictionary_words_are_never_split():
-    assert split("我买了云原生数据库和t恤") != "我 买 了 云原生数据库 和 t恤"
-    words = ("云原生数据库 3 n", "", "T恤")
-    assert split("我买了云原生数据库和t恤", user_dict=words) == "我 买 了 云原生数据库 和 t恤"
-
-
-def test_masks_and_keeps_come_first_and_may_span_spaces():
-    options = {
-        "mask": (r"card=\d{4} \d{4}", "^tenant-[a-z]+"),
-        "keep": (r"E\d+", "New York", r"\d+"),
-    }
-    text = "tenant-a paid 1234 5678 in New York: E123456\ntenant-b tenant-c 10"
-    assert split(text, **options) == "<mask> paid <card> in new_york e123456 <mask> tenant-c 10"
-
-
-def test_masks_apply_to_the_whitespace_tokenizer_too():
-    assert split("A s3cret B", tokenizer="whitespace", mask=("s.cret",)) == "A <mask> B"
+@pytest.mark.parametrize(
+    "word",
+    [
+        *["wh-1000xm5", "qn65q80c", "un55tu7000fxza", "oled55c3pua", "dcd771c2", "dcf887b"],
+        *["cf258a", "c9351a", "i7-13700k", "i5-12400", "13900kf", "e5-2690v4", "ct1000p3ssd8"],
+        *["10000mah", "12000btu", "150000km", "3.175mm", "802.11ac", "10-10-10", "4-4-2"],
+        *["1920x1080", "120x60x75cm", "2x1000"],
+    ],
+)
+def test_model_numbers_and_units_stay_whole(word):
+    assert split(f"buy {word}, {word.upper()}") == f"buy {word} {word}"
 
 
 @pytest.mark.parametrize(
-    ("mask", "message"), [("(", "not a regular expression"), (r"user=\w+", r"write user=user=")]
+    ("text", "tokens"),
+    [
+        ("9f8e7d6c a1b2c3d 0x1f2e3d k3j9x2m7q1 aB3dE9xY7z", "<id> <id> <id> <id> <id>"),
+        ("commit dcd771c2 request_id=qn65q80c req-cf258a", "commit <id> request_id <id> req <id>"),
+        ("product_id=qn65q80c q=dcd771c2", "product_id qn65q80c q dcd771c2"),
+        ("12345ms 20480kB 123456K worker-12345", "<num> ms <num> kb <num> k worker <num>"),
+    ],
 )
-def test_a_wrong_mask_is_refused(mask, message):
-    with pytest.raises(UsageError, match=message):
-        Tokenizer(Settings(mask=(mask,)))
+def test_ids_and_measurements_in_logs_stay_masked(text, tokens):
+    assert split(text) == tokens
+
+
+@pytest.mark.parametrize(("digits", "most"), [(8, 0.05), (12, 0.005), (16, 0.005), (32, 0)])
+def test_few_hashes_pass_for_words(digits, most):
+    rng = random.Random(digits)
+    tokens = split(" ".join(rng.randbytes(digits // 2).hex() for _ in range(1000))).split()
+    assert sum(not is_class_token(token) for token in tokens) <= most * len(tokens)
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("/s?q=%E6%89%8B%E6%9C%BA+caf%C3%A9+cr%c3%a8me+c%2B%2B", "s q 手机 café crème c++"),
+        ("next=%252Fcaf%25C3%25A9 a%40example.com", "next café <email>"),
+        ("50%cashback 100% caf%E9 %zz %", "50 cashback 100 caf zz"),
+        (r'"failed\nretrying\tsoon \u652f\u4ed8\u5931\u8d25"', "failed retrying soon 支付 失败"),
+        (r"caf\xC3\xA9 caf\303\251 caf\u00e9 \ud801\udc00 \U00010400", "café café café 𐐨 𐐨"),
+        (r"a\ud801b \x16\x03\x01 \UFFFFFFFF c", "a b c"),
+        (r"\u001b[31mred\u001b[0m \033[1mbold", "red bold"),
+        (r'{"log":"{\"msg\":\"failed\\nretrying\"}\n"}', "log msg failed retrying"),
+        (r"C:\new\table", "c new table"),
+        (r"open \Device\tcp and src\test\Main.java", "open device tcp and src test main.java"),
+        (r'"C:\\new\\table\nby CORP\\tom"', "c new table by corp tom"),
+    ],
+)
+def test_escapes_are_decoded(text, tokens):
+    assert split(text) == tokens
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("我买了T恤和t恤，Ａ股市场，B站", "我 买 了 t恤 和 t恤 a股 市场 b站"),
+        ("唱卡拉OK，学C语言和Basic语言", "唱 卡拉ok 学 c语言 和 basic 语言"),
+        ("用户ID和A和B", "用户 id 和 a 和 b"),
+        ("東京都でコーヒーが好きです。", "東京 都 で コーヒー が 好き です"),
+        ("ｺｰﾋｰか\u3099好き", "コーヒー が 好き"),
+        ("ภาษาไทยง่าย ทำงานที่บ้าน", "ภาษา ไทย ง่าย ทำงาน ที่ บ้าน"),
+    ],
+)
+def test_text_without_spaces_comes_out_as_words(text, tokens):
+    assert split(text) == tokens
+
+
+@pytest.mark.parametrize(
+    ("entries", "text", "tokens"),
+    [
+        (["云原生数据库 3 n", ""], "我买了云原生数据库", "我 买 了 云原生数据库"),
+        (['"云原生数据库",3,'], "我买了云原生数据库", "我 买 了 云原生数据库"),
+        (["R语言 100"], "学Cobolr语言和r语言", "学 cobolr 语言 和 r语言"),
+        (["Cloud Pro套餐 2000", "Pro套餐"], "办理CLOUD PRO套餐", "办理 cloud_pro套餐"),
+        (["华为 Mate60\t9\tnz", "3号线"], "华为 mate60，13号线", "华为_mate60 13 号线"),
+        (["哈利·波特 nr"], "看哈利·波特", "看 哈利·波特"),
+        (["コーヒーが好き", "Xの会"], "私はコーヒーが好き、xの会", "私 は コーヒーが好き xの会"),
+    ],
+)  # fmt: skip
+def test_user_dictionary_words_are_never_split(entries, text, tokens):
+    assert split(text) != tokens
+    assert split(text, user_dict=entries) == tokens
+
+
+@pytest.mark.parametrize("options", [{}, {"keep": [r"k\S+"], "mask": ["m"]}])
+def test_a_damaged_byte_costs_only_its_own_token(options):
+    assert split("T恤 \udce6 k\udcffk ok", **options) == "t恤 ok"
+
+
+def test_the_markers_of_tokens_cannot_be_typed():
+    assert split("a\x15\x16\x17\x16\x18\x19\x1ab c", keep=["c"], mask=["d"]) == "a b c"
 
 
 def test_ready_and_class_tokens():
@@ -146,10 +202,11 @@ def test_ready_and_class_tokens():
     assert [is_class_token(word) for word in ("<ip>", "ip", "<a", "<>")] == [1, 0, 0, 0]
 
 
-def test_queries_load_neither_kernels_nor_the_chinese_dictionary():
+def test_queries_load_neither_a_compiler_nor_dictionaries():
     script = (
-        "import sys; from streamw2v.text.tokenizer import *; Tokenizer(Settings()).split('a 1 é');"
-        "print({'numpy', 'numba', 'llvmlite', 'rjieba'} & set(sys.modules))"
+        "import sys; from streamw2v.text.tokenizer import Settings, Tokenizer;"
+        "Tokenizer(Settings()).split('é 9f8e7d6c password=x%20y 415.555.2671');"
+        "print({'numba', 'llvmlite', 'rjieba', 'icu4py'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
