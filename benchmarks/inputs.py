@@ -2,11 +2,13 @@
 
     python benchmarks/inputs.py ../shared/data/wikipedia.txt.xz ../shared/data/logs
 
-Every input is made from those two. The Cyrillic and accented texts are the English one with its
-letters replaced: they have the bytes of Russian and French, but English word statistics.
+Every input is made from those two, and the Chinese from zh_wikipedia_raw.txt.xz beside the corpus.
+The Cyrillic and accented texts are the English one with its letters replaced: they have the bytes
+of Russian and French, but English word statistics.
 """
 
 import argparse
+import base64
 import json
 import random
 import re
@@ -16,6 +18,7 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from urllib.parse import quote_plus
 
 from xopen import xopen
 
@@ -24,6 +27,25 @@ from streamw2v import Vectors
 
 CYRILLIC = str.maketrans(string.ascii_lowercase, "абцдефгхийклмнопярстувшжыз")
 ACCENTED = str.maketrans("eac", "éàç")
+LEAKS = [
+    "password={0}",
+    '{{"api_key": "{0}"}}',
+    "Authorization: Bearer {0}",
+    "postgres://app:{0}@db/shop",
+    "card {1} {2} {3} {4}",
+]
+QUERY_WORDS = [
+    "café",
+    "crème",
+    "手机壳",
+    "支付失败",
+    "usb",
+    "cable",
+    "red",
+    "shoes",
+    "a@example.com",
+]
+COMMON_HAN = "的一是在不了有和人这中大为上个国我以要他时来用们生到作地于出就分对成会可主发年动"
 SEPARATORS = [" "] * 40 + [", ", ", ", ", ", ". ", ". ", "-", "’s ", " (", ") ", " «", "» ", " — "]
 
 
@@ -54,24 +76,54 @@ def fresh_logs(folder: Path, size: int, rng: random.Random) -> Iterator[str]:
         yield line
 
 
-def make_inputs(corpus: Path, logs: Path, folder: Path) -> None:
-    with xopen(corpus, encoding="utf-8") as file:
-        lines = file.read().splitlines()
+def with_secrets(lines: Iterator[str], rng: random.Random) -> Iterator[str]:
+    """Each line gets a new made-up secret, and a query in one of two kinds of escapes."""
+    for line in lines:
+        secret = base64.b64encode(rng.randbytes(rng.choice([9, 12, 30]))).decode()
+        digits = tuple(rng.randrange(1000, 10_000) for _ in range(4))
+        leak = rng.choice(LEAKS).format(secret, *digits)
+        query = " ".join(rng.choices(QUERY_WORDS, k=2))
+        escaped = quote_plus(query) if rng.random() < 0.5 else json.dumps(query + "\nretrying")
+        yield f"{line} {leak} q={escaped}"
+
+
+def chinese_dictionary(rng: random.Random) -> Iterator[str]:
+    """Entries such as a shop's catalogue has, with Latin letters and digits among the Han."""
+    for _ in range(16_000):
+        han = "".join(rng.choices(COMMON_HAN, k=rng.randint(1, 3)))
+        latin = "".join(rng.choices(string.ascii_uppercase, k=2)) + str(rng.randrange(100))
+        yield rng.choice([han + latin, latin + han, f"{han} {latin}"]) + " 100"
+
+
+def make_inputs(corpus: Path, logs: Path, folder: Path, names: set[str]) -> None:
+    lines = read_lines(corpus)
+    size = sum(map(len, lines))
     makers: dict[str, Callable[[], Iterator[str]]] = {
         "english": lambda: iter(lines),
         "jsonl": lambda: (json.dumps({"id": i, "text": line}) for i, line in enumerate(lines)),
         "prose": lambda: punctuated(lines, random.Random(0)),
         "cyrillic": lambda: punctuated([t.translate(CYRILLIC) for t in lines], random.Random(0)),
         "accented": lambda: punctuated([t.translate(ACCENTED) for t in lines], random.Random(0)),
-        "logs": lambda: fresh_logs(logs, sum(map(len, lines)), random.Random(0)),
+        "logs": lambda: fresh_logs(logs, size, random.Random(0)),
+        "secrets": lambda: with_secrets(
+            fresh_logs(logs, size * 7 // 10, random.Random(0)), random.Random(0)
+        ),
+        "chinese": lambda: iter(read_lines(corpus.with_name("zh_wikipedia_raw.txt.xz")) * 8),
+        "dictionary": lambda: chinese_dictionary(random.Random(0)),
     }
-    for name, make in makers.items():
+    for name in names:
         if not (folder / name).exists():
-            (folder / name).write_text("\n".join(make()) + "\n", encoding="utf-8")
+            (folder / name).write_text("\n".join(makers[name]()) + "\n", encoding="utf-8")
+
+
+def read_lines(path: Path) -> list[str]:
+    with xopen(path, encoding="utf-8") as file:
+        return file.read().splitlines()
 
 
 def train(path: Path, options: list[str]) -> tuple[float, int]:
     """Seconds, and tokens read."""
+    options = [option.format(folder=path.parent) for option in options]
     with tempfile.TemporaryDirectory() as model:
         cost = harness.train(model, [path], "--replay", "0", *options)
         return cost.seconds, Vectors.load(model).tokens_read
@@ -85,6 +137,11 @@ RUNS = {  # name: input, options
     "cyrillic": ("cyrillic", []),
     "accented": ("accented", []),
     "logs": ("logs", []),
+    "secrets": ("secrets", []),
+    "mask": ("logs", ["--mask", r"(?<=user )\w+"]),
+    "mask-every-line": ("logs", ["--mask", r"request=\S+"]),
+    "chinese": ("chinese", []),
+    "user-dict": ("chinese", ["--user-dict", "{folder}/dictionary"]),
 }
 
 
@@ -99,7 +156,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
-        make_inputs(args.corpus, args.logs, folder)
+        needed = {"dictionary", *(RUNS[name][0] for name in args.only)}
+        make_inputs(args.corpus, args.logs, folder, needed)
         train(next(args.logs.glob("*.log")), [])  # warms the compile cache
         rounds = [
             {name: train(folder / RUNS[name][0], RUNS[name][1]) for name in args.only}
