@@ -34,20 +34,23 @@ class BlockTokenizer:
                 )  # fmt: skip
 
     def clean(self, data: bytes) -> Cleaned:
-        """The first pass over raw text, which also counts its lines and finds damage."""
-        return self._clean(data)
+        """The first pass over raw text: masks it, counts its lines and finds damage."""
+        if self.exact:
+            return self._clean(data)
+        marked = self._masking.mark(data)
+        return self._clean(marked.text)._replace(kept=marked.kept if marked.has_markers else None)
 
     def tokens(self, data: bytes, text: Cleaned) -> Array:
         """Tokens between spaces, a line for each line of `data`. `text` is `clean(data)`."""
-        if self.exact and not self._masking.has_patterns:
+        if self._words:
+            tokens = self._words(text)
+            if text.kept is None:
+                return tokens
+            return np.frombuffer(self._masking.spell(tokens.tobytes(), text.kept), np.uint8)
+        if not self._masking.has_patterns:
             return text.sound_tokens()
-        marked, kept = self._masking.mark(data)
-        if not self._words:
-            return clean_spaces(self._masking.spell(marked, kept)).sound_tokens()
-        if marked == data:
-            return self._words(text)
-        tokens = self._words(self._clean(marked)).tobytes()
-        return np.frombuffer(self._masking.spell(tokens, kept), np.uint8)
+        marked, kept, _ = self._masking.mark(data)
+        return clean_spaces(self._masking.spell(bytes(marked), kept)).sound_tokens()
 
     def ready_tokens(self, lines: bytes) -> Cleaned:
         """For lines of tokens that the user has already cut."""

@@ -18,6 +18,7 @@ class Cleaned(NamedTuple):
     lines: int  # that are not empty
     bad_bytes: int
     null_runs: int  # UTF-16 is full of them, while a log's hole after a crash is just one
+    kept: list[str] | None = None  # see `masking.Marked`; None if the text has no marker
 
     @property
     def flaws(self) -> int:
@@ -42,15 +43,16 @@ class Cleaner:
         self._table = np.zeros(sys.maxunicode + 1, np.uint32)
         self._entry = entry
 
-    def __call__(self, data: bytes) -> Cleaned:
+    def __call__(self, data: bytes | memoryview) -> Cleaned:
         out = np.empty(2 * len(data) + TEXT_PADDING, np.uint8)
         unseen = np.empty(len(data) // 2, np.int32)
         while True:
             report = np.zeros(4, np.int64)
             length = utf8.clean(np.frombuffer(data, np.uint8), self._table, out, unseen, report)
-            *findings, unseen_count = report.tolist()
+            lines, bad_bytes, null_runs, unseen_count = report.tolist()
             if not unseen_count:
-                return Cleaned(out[: length + TEXT_PADDING], length, len(data), *findings)
+                padded = out[: length + TEXT_PADDING]
+                return Cleaned(padded, length, len(data), lines, bad_bytes, null_runs)
             for code in set(unseen[:unseen_count].tolist()):
                 self._table[code] = self._entry(chr(code))
 

@@ -24,6 +24,7 @@ from streamw2v.text.scanning import (
 )
 
 OPENING, CLOSING, ONE, TWO, THREE = b"()123"
+FIRST_TWO_GROUPS = (0x13, 0x32, 0x33, 0x34, 0x44, 0x46)  # of the layouts below
 MOST_GROUPS = 7
 LONGEST_GROUP = 15
 
@@ -114,6 +115,9 @@ def _grouped_number_end(text: Bytes, start: int) -> int:
         end = _digits_end(text, at)
         layout, digits = layout << 4 | end - at, digits + end - at
         international &= at > start or end - at <= 3 or end - at > 7
+        possible = end - at <= 5 if at == start else layout > 0xFF or layout in FIRST_TWO_GROUPS
+        if not (possible or international or (at > start and text[start] == ZERO)):
+            break  # soon, since logs are full of dates and addresses
         if digits >= 8 and at > start:
             joined = (text[end] == DOT) | (text[end] == COLON) | (text[end] == DASH)
             whole = not is_letter(text[end]) and not is_digit(text[end + joined])

@@ -13,9 +13,13 @@ MARKERS = bytes(range(MASK_END, SECRET + 1))
 _AS_SPACES = bytes.maketrans(bytes([FILLER]) + MARKERS, b" " * (1 + len(MARKERS)))
 
 
+def any_in(data: bytes | bytearray) -> bool:
+    return any(marker in data for marker in MARKERS)
+
+
 def without_markers(data: bytes) -> bytes:
     """In the input these characters only separate tokens, so a space serves as well."""
-    return data.translate(_AS_SPACES) if any(marker in data for marker in MARKERS) else data
+    return data.translate(_AS_SPACES) if any_in(data) else data
 
 
 def mask_marker(number: int) -> str:

@@ -42,8 +42,13 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Marked(NamedTuple):
-    data: bytes
+    text: memoryview
     kept: list[str]  # the token of each KEPT marker
+    has_markers: bool
+
+
+def _marked(text: bytearray, kept: list[str]) -> Marked:
+    return Marked(_unpadded(text), kept, markers.any_in(text))
 
 
 class Masking:
@@ -63,7 +68,7 @@ class Masking:
         """For raw text. The lines stay the same in number and order."""
         if self._exact:
             text, kept = self._with_keeps(self._with_masks(self._padded(data)), self._keeps)
-            return Marked(_unpadded(text), kept)
+            return _marked(text, kept)
         # A keep may save a number or an id from being masked, but never a password.
         kinds = Kinds(PASSWORD, PIN if self._keeps else ID_LABEL)
         text = self._with_masks(self._padded(_without_colours(data)))
@@ -83,14 +88,14 @@ class Masking:
             self._run(mask_by_form, text, self._words)
         else:
             mask_by_form_in_python(text, self._words)
-        return Marked(_unpadded(text), kept)
+        return _marked(text, kept)
 
     def mark_lists(self, lines: bytes) -> bytes:
         """For lines of ready tokens, which may be any ids, so that no form counts as a secret."""
         text = self._with_masks(self._padded(lines), are_lists=True)
         if not self._exact:
             self._mask_by_key(text, Kinds(PASSWORD, CURL))
-        return _unpadded(text)
+        return bytes(_unpadded(text))
 
     def spell(self, data: bytes, kept: list[str]) -> bytes:
         return markers.spell(data, self.masks.tokens, kept)
@@ -180,8 +185,8 @@ class Masking:
         return words if self._compiled else SecretWords(*(cast(Any, t.data) for t in words))
 
 
-def _unpadded(text: bytearray) -> bytes:
-    return bytes(memoryview(text)[TEXT_PADDING:-TEXT_PADDING])
+def _unpadded(text: bytearray) -> memoryview:
+    return memoryview(text)[TEXT_PADDING:-TEXT_PADDING]
 
 
 def _without_colours(data: bytes) -> bytes:

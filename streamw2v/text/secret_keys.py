@@ -10,7 +10,7 @@ from numpy import uint64
 
 from streamw2v.arrays import Bytes
 from streamw2v.native.kernel import compiled, interpreted
-from streamw2v.native.simd import count_trailing_zeros, load_u64
+from streamw2v.native.simd import bytes_at_most, count_trailing_zeros, load_u64
 from streamw2v.text.digit_groups import labelled_number_end
 from streamw2v.text.layout import SPACE
 from streamw2v.text.markers import ID, SECRET
@@ -149,7 +149,7 @@ def _mask_after_key(text: Bytes, end: int, words: SecretWords, kinds: Kinds) -> 
         at = _flag_value(text, end, kind)
         kind, tie = PASSWORD, ASSIGNED if at else UNTIED
     else:
-        name_start = name_edge(text, before, -1) + 1
+        name_start = name_edge(text, before, -1) + 1 if kind < ID_LABEL else end
         opener = text[name_start] if text[name_start] == DASH else text[name_start - 1]
         if opener == LESS and kind == POSSIBLE:  # a property list's <key> holds a name
             return
@@ -220,6 +220,7 @@ def mask_by_key(text: Bytes, start: int, stop: int, words: SecretWords, kinds: K
         lower = bytes_between(text, chunk, LOWER_A, LOWER_Z)
         lasts = letter_bits(text, chunk) & ~letter_bits(text, chunk + 1)
         lasts |= lower & bytes_between(text, chunk + 1, UPPER_A, UPPER_Z)
+        lasts &= ~bytes_at_most(text, chunk - 1, AT_SIGN)  # no key is a single letter
         lasts |= bytes_between(text, chunk - 2, 0xE3, 0xE9)
         lasts |= bytes_between(text, chunk, AT_SIGN, AT_SIGN)
         while lasts:

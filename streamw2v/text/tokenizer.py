@@ -50,7 +50,8 @@ class Tokenizer:
                 return _split_at_spaces(text)
             if _PLAIN_WORDS.fullmatch(text):
                 return text.lower().split()
-        data, kept = self._masking.mark(text.encode(errors="surrogatepass"))
+        marked, kept, _ = self._masking.mark(text.encode(errors="surrogatepass"))
+        data = bytes(marked)
         if not self.exact:
             parts = _MARKERS.split(data.decode(errors="surrogateescape"))
             parts[::2] = [" ".join(self.split_by_rules(part)) for part in parts[::2]]
