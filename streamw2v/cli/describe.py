@@ -20,21 +20,30 @@ from streamw2v.store.reader import ModelDirectory
 log = logging.getLogger(__name__)
 
 
-def vocab_arguments(parser: argparse.ArgumentParser) -> None:
+def phrases_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--top", type=count, metavar="N", help="only the N most frequent")
+
+
+def vocab_arguments(parser: argparse.ArgumentParser) -> None:
+    phrases_arguments(parser)
+    parser.add_argument(
+        "--secrets", action="store_true", help="only words that look like passwords, keys or ids"
+    )
 
 
 def vocab(args: argparse.Namespace) -> None:
     directory = ModelDirectory(args.model)
     arrays = directory.open(["words", "counts"]).arrays
     words, counts = PackedWords(arrays["words"]), arrays["counts"]
-    rows = by_frequency(words, counts, np.arange(len(words)), args.top)
+    rows = np.arange(len(words))
+    if args.secrets:
+        from streamw2v.text.known_words import likely_secrets
+
+        rows = np.flatnonzero(list(map(set(likely_secrets(words)).__contains__, words)))
+    rows = by_frequency(words, counts, rows, args.top)
     print_lines(map("{}\t{}".format, pick(words, rows), counts[rows].tolist()))
     if not words:
         log.warning("%s", explain.no_vectors(Vectors.load(args.model)))
-
-
-phrases_arguments = vocab_arguments
 
 
 def phrases(args: argparse.Namespace) -> None:

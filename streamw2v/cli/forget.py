@@ -44,7 +44,7 @@ def suggest_forgetting(words: Sequence[str], model: str, finding: str) -> None:
     if words:
         more = f" ({len(words) - MOST_NAMED:,} more are not listed)" * (len(words) > MOST_NAMED)
         command = forget_command(words[:MOST_NAMED], model)
-        log.warning("%s%s. To remove them too, run: %s", finding, more, command)
+        log.warning("%s%s. To remove them, run: %s", finding, more, command)
 
 
 def forget_command(words: Sequence[str], model: str) -> str:

@@ -55,9 +55,8 @@ def tokens(args: argparse.Namespace) -> None:
         settings = vectors.settings
         join_phrases = vectors.join_phrases if settings.phrases else None
     given = given_settings(args)
-    for name in given.keys() - {"tokenizer"}:  # lists, which add to the model's
-        given[name] = [*dict.fromkeys([*getattr(settings, name), *given[name]])]
-    for records in read_records(args, replace(settings, **given), join_phrases):
+    settings = replace(settings, tokenizer=given.get("tokenizer", settings.tokenizer))
+    for records in read_records(args, settings.changed(given), join_phrases):
         if args.json:
             print_lines(
                 json.dumps({"line": line, "tokens": found}, ensure_ascii=False)

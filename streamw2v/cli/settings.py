@@ -22,7 +22,7 @@ def add_settings(parser: argparse.ArgumentParser, only: Collection[str] | None =
         about, default = setting.metadata, setting.default
         how: dict[str, Any] = {"help": about["help"], "default": None}
         if setting.name == "user_dict":
-            how |= {"type": _lines_of, "metavar": "FILE"}
+            how |= {"type": _lines_of, "action": "extend", "metavar": "FILE"}
         elif isinstance(default, tuple):
             how |= {"action": "append", "metavar": "REGEX"}
         elif isinstance(default, bool):

@@ -6,6 +6,7 @@ import math
 import re
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -110,8 +111,19 @@ def _open_model(writer: ModelWriter, options: dict[str, Any], args: argparse.Nam
         writer.directory.path, saver.version, " and its journal" * bool(saver.journal_bytes),
         f"{len(model.rows):,}", f"{model.progress.tokens_read:,}",
     )  # fmt: skip
+    if new_masks := model.settings.mask[len(saver.manifest["settings"]["mask"]) :]:
+        _name_masked_words(saver.engine, new_masks, args.model)
     if args.init_from and not model.progress.pretrained:
         raise UsageError("--init-from starts a new model; add --fresh, or use another --model.")
     if args.init_from:
         log.info("%s is not read, since the model has already started.", args.init_from)
     return saver
+
+
+def _name_masked_words(engine: Engine, masks: Sequence[str], model: str) -> None:
+    from streamw2v.cli.forget import suggest_forgetting
+    from streamw2v.text.known_words import matched_by_masks
+
+    exact = engine.model.settings.tokenizer == "whitespace"
+    words = engine.view.query(lambda vectors: matched_by_masks(vectors.words, masks, exact))
+    suggest_forgetting(words, model, "A new mask matches words that were learned before, and stay")

@@ -207,24 +207,26 @@ def _list_thinned(
     has_ids: bool, places: Int32s, fates: Bytes,
 ) -> int:  # fmt: skip
     """Lists the tokens of a piece that are thinned out, and returns how many they are."""
-    repeats = varying = varying_words = 0
+    template = SAMPLED  # the kind of its tokens; beside repeats, a sampled token only varies
+    for kind in kinds:
+        template = max(template, kind)
+    varying = varying_words = 0
     teaches = False
     for i in range(len(kinds)):
-        repeats += kinds[i] >= SAMPLED
-        if kinds[i] < SAMPLED:
+        if kinds[i] < template:
             is_word = not _has_digit(text, int(int64(starts[i])))
             varying, varying_words = varying + 1, varying_words + is_word
             if in_logs:  # so that whatever is seen often enough for a row gets a vector
                 teaches |= 2 <= tally(cells, mix(ANYWHERE, keys[i]), 1) <= FREE_COPIES
-            teaches |= kinds[i] == NEW_HERE and (in_logs or (is_word and not has_ids))
+            teaches |= kinds[i] >= NEW_HERE and (in_logs or (is_word and not has_ids))
     # Without the template, a name or two and some numbers have nothing to learn from.
-    stand_alone = varying_words >= 3 or (in_logs and varying_words == 2) or varying > 2 * repeats
+    stand_alone = varying_words >= (2 if in_logs else 3) or 3 * varying > 2 * len(kinds)
     n = 0
     for i in range(len(kinds)):
         if kinds[i] == REPEAT:
             places[n], fates[n] = i, TARGET if teaches else DROPPED
             n += 1
-        elif kinds[i] < SAMPLED and not (teaches or stand_alone):
+        elif kinds[i] < template and not (teaches or stand_alone):
             is_id = not in_logs and (has_ids or _has_digit(text, int(int64(starts[i]))))
             places[n], fates[n] = i, DROPPED_ID if is_id else DROPPED
             n += 1

@@ -73,7 +73,9 @@ def restore_model(saved: Checkpoint | Contents, options: Mapping[str, Any]) -> M
     manifest, arrays = _migrated(saved)
     is_blank = not (len(arrays["token_keys"]) or len(arrays["forgotten"]))
     if is_blank:  # nothing is fixed yet
-        model = Model(Settings.of({**manifest["settings"], **options}))
+        lists = {name: value for name, value in options.items() if isinstance(value, list | tuple)}
+        others = {name: value for name, value in options.items() if name not in lists}
+        model = Model(Settings.of(manifest["settings"] | others).changed(lists))
     else:
         settings = Settings.of(manifest["settings"]).changed(options)
         _check_capacity(settings, [manifest["vocabulary_size"], len(arrays.get("nodes", ()))])

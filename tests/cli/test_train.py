@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import time
@@ -220,3 +221,19 @@ def test_forget_says_when_the_parts_of_a_name_stay(cli):
     said = cli("forget", "Cata Catb", "catc").stderr
     assert "'Cata Catb' is read as 2 words, which stay" in said
     assert "catc" not in said
+
+
+def test_a_mask_is_added_to_a_living_model_and_names_the_words_that_it_matches(cli, model):
+    cli("train", "--mask", "first=zzz")  # a model that has read nothing keeps its masks too
+    cli("train", "--replay", 0, "--keep", "c#", stdin=TEXT)
+    said = cli("train", "--mask", "sea[ab]", stdin=TEXT).stderr
+    assert re.search(r"forget --model streamw2v-model (seaa seab|seab seaa)\n", said)
+    vectors = Vectors.load(model)
+    assert (vectors.settings.mask, vectors.settings.keep) == (("first=zzz", "sea[ab]"), ("c#",))
+    assert vectors.counts[vectors.row("<mask>")] == TEXT.count("seaa") + TEXT.count("seab")
+    assert "forget" not in cli("train", "--mask", "sea[ab]", stdin=TEXT).stderr
+
+
+def test_vocab_lists_the_secrets_that_a_model_has_learned(cli):
+    cli("train", "--tokenizer", "whitespace", stdin=TEXT + "login hunter2 a@example.com\n" * 5)
+    assert cli("vocab", "--secrets").stdout == "a@example.com\t5\nhunter2\t5\n"
