@@ -28,7 +28,7 @@ class _Snapshot(Collector):
             ("learning_rate", "Base learning rate", now.learning_rate),
             ("vocabulary_size", "Words in the vocabulary", now.vocabulary_size),
             ("checkpoint_version", "Version of the last checkpoint", now.checkpoint_version),
-            ("checkpoint_age_seconds", "Time since the last checkpoint", now.checkpoint_age),
+            ("checkpoint_age_seconds", "Time since the last save", now.checkpoint_age),
             ("drift", "1 - frequent words' median cosine between two checkpoints", now.drift),
             ("healthy", "1 while /healthz passes", now.problem is None),
         ]

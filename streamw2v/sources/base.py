@@ -128,7 +128,7 @@ class Source:
         self.stopping = True
 
     def saved(self, positions: Positions) -> None:
-        """A checkpoint with these positions is now durable."""
+        """These positions are now safe on disk."""
 
     def close(self) -> None:
         """Release what `start` opened. Comes after the last `saved`."""
