@@ -68,11 +68,11 @@ class Word2Vec:
         self._reader = TokenReader(model.settings)
         self._copy: tuple[int, float, Vectors] | None = None  # the changes it has, and its expiry
 
-    def __getstate__(self) -> Contents:
-        return take_snapshot(self._engine)
+    def __getstate__(self) -> dict[str, Any]:
+        return take_snapshot(self._engine)._asdict()  # plain values, so that code may move
 
-    def __setstate__(self, snapshot: Contents) -> None:
-        self._adopt(restore_model(snapshot, {}), None)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._adopt(restore_model(Contents(**state), {}), None)
 
     @property
     def settings(self) -> Settings:

@@ -42,7 +42,9 @@ def publish_arguments(parser: argparse.ArgumentParser) -> None:
         help="rewrite a vector once it is off by this share of its length (default: %(default)s)",
     )  # fmt: skip
     parser.add_argument(
-        "--follow", action="store_true", help="publish again as the model changes, and outlast outages"
+        "--follow",
+        action="store_true",
+        help="publish again as the model changes, and outlast outages",
     )
 
 

@@ -66,7 +66,7 @@ def unpack(data: bytes) -> Any:
 def create(path: Path, private: bool, flags: int = os.O_EXCL) -> BinaryIO:
     """Opens a file for writing. Only its owner can read a private one."""
     mode = 0o600 if private else 0o666
-    return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | flags, mode), "wb")
+    return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | flags, mode), "wb")
 
 
 def npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:

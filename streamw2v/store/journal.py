@@ -9,7 +9,7 @@ import math
 import os
 import struct
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -95,8 +95,9 @@ def cut(directory: Path, end: Place) -> int:
     before = size(directory)
     delete(directory, later[::-1])
     for path, offset in zip(parts(directory, end.segment), end.offsets, strict=True):
-        with suppress(FileNotFoundError):
-            os.truncate(path, offset)
+        if path.exists():
+            with create(path, private=True, flags=0) as file:
+                file.truncate(offset)
     return before - size(directory)
 
 

@@ -55,8 +55,8 @@ def checkpoint_size(model: Model) -> int:
 
 def load_model(directory: ModelDirectory, options: Mapping[str, Any]) -> Loaded:
     """The newest checkpoint and its journal, with `options` changing the settings that may."""
-    while True:
-        versions = directory.versions()
+
+    def read() -> Loaded:
         checkpoint = directory.newest_checkpoint()
         model, end = restore_model(checkpoint, options), journal.Place(checkpoint.version)
         for entry, end in journal.read_entries(directory.path, end, private=True):  # noqa: B007, B020
@@ -65,8 +65,9 @@ def load_model(directory: ModelDirectory, options: Mapping[str, Any]) -> Loaded:
             model.progress = Progress(**entry.manifest["progress"])
             model.move_positions(entry.manifest["positions"])
             model.changes += 1
-        if directory.versions()[-1:] == versions[-1:]:  # or a trainer may have deleted the journal
-            return Loaded(model, checkpoint, end)
+        return Loaded(model, checkpoint, end)
+
+    return directory.with_journal(read)
 
 
 def restore_model(saved: Checkpoint | Contents, options: Mapping[str, Any]) -> Model:

@@ -2,10 +2,10 @@
 
 import logging
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from streamw2v.store import layout
 from streamw2v.store.files import DamagedError, read_array, read_manifest
 from streamw2v.store.journal import Place, read_entries, updated
 from streamw2v.store.published import PHRASE_ARRAYS, PHRASE_SOURCES, Patching
+
+Result = TypeVar("Result")
+ATTEMPTS = 2  # checkpoints that come faster than that leave little in the journal
 
 log = logging.getLogger(__name__)
 
@@ -56,11 +59,15 @@ class ModelDirectory:
         """
         if names is not None and PHRASE_ARRAYS.intersection(names):
             names = PHRASE_SOURCES.union(names)
-        while True:
-            newest = self.versions()[-1:]
-            state = self.advance(self.newest_checkpoint(names))
-            if self.versions()[-1:] == newest:  # or the trainer may have deleted the journal
-                return state
+        return self.with_journal(lambda: self.advance(self.newest_checkpoint(names)))
+
+    def with_journal(self, read: Callable[[], Result]) -> Result:
+        """Calls `read` again if a checkpoint came meanwhile, since that deletes the journal."""
+        for _ in range(ATTEMPTS):
+            newest, result = self.versions()[-1:], read()
+            if self.versions()[-1:] == newest:
+                break
+        return result
 
     def advance(self, state: Checkpoint) -> Checkpoint:
         """`state` with the journal entries that it lacks. It is not changed itself."""

@@ -126,3 +126,10 @@ def test_a_cap_below_the_trees_size_is_refused(tmp_path):
     model.forget("cata", "catb", "catc")
     with pytest.raises(UsageError, match="--max-vocab"):
         reopened(model, tmp_path, max_vocab=45)
+
+
+def test_more_words_than_rows_fill_the_vocabulary_however_evenly_they_come(monkeypatch):
+    monkeypatch.setattr(counter, "MOST_CANDIDATES", 10_000)
+    lines = [" ".join(f"w{i}" for i in range(first, first + 10)) for first in range(0, 11_000, 10)]
+    model = new_model(replay=0, batch_words=500, sample=0).train(lines * 6)
+    assert len(model) > 9900
