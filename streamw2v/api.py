@@ -133,8 +133,7 @@ class Word2Vec:
     def wv(self) -> Vectors:
         """A copy of the vectors as they are now."""
         copy, changes, began = self._copy, self._model.changes, time.monotonic()
-        is_training = self._engine.locks.run.locked()
-        if copy and (copy[0] == changes or (is_training and began < copy[1])):
+        if copy and (copy[0] == changes or (self._engine.is_training and began < copy[1])):
             return copy[2]
         vectors = self._engine.view.copy()
         now = time.monotonic()

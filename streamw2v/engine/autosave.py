@@ -69,7 +69,7 @@ class Autosave:
         if not saver.needs_entry:
             self._entries.error = None
         if self._entries.is_idle(schedule.ENTRY_EVERY) and saver.needs_entry and has_trained:
-            self._entries.start(pool, saver.write_entry)
+            self._entries.start(pool, self._write_entry)
         if self._syncs.is_idle(schedule.SYNC_EVERY) and saver.manifest is not self._synced:
             self._syncs.start(pool, self._sync)
 
@@ -87,7 +87,7 @@ class Autosave:
             self.checkpoint()
         except OSError:
             with suppress(OSError):
-                self.saver.write_entry()
+                self.saver.write_entry(self._source.can_reread)
             raise
 
     def problem(self) -> str | None:
@@ -110,7 +110,19 @@ class Autosave:
         if not saver.can_journal:
             return True
         size, tokens = checkpoint_size(saver.engine.model), saver.tokens_since_checkpoint
-        return self._schedule.is_due(now, Unsaved(tokens, size, saver.journal_bytes, idle))
+        model = saver.engine.model
+        is_at_risk = model.is_fragile and 2 * tokens > model.progress.tokens_kept
+        unsaved = Unsaved(tokens, size, saver.journal_bytes, idle, is_at_risk)
+        return self._schedule.is_due(now, unsaved)
+
+    def _write_entry(self) -> None:
+        """On a crowded disk a checkpoint comes instead, while there is still room for one."""
+        saver = self.saver
+        if not self._checkpoints.running_for():  # whose files would count twice
+            slack = saver.writer.room() - checkpoint_size(saver.engine.model)
+            if 0 < slack < saver.journal_bytes + 3 * saver.last_entry_bytes:
+                return self.checkpoint()
+        saver.write_entry(self._source.can_reread)
 
     def _sync(self) -> None:
         """Makes the journal outlast a power cut, and only then tells the source."""

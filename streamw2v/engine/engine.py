@@ -25,6 +25,7 @@ class Engine:
         self.locks = locks = Locks()
         self.view = LiveView(model, locks)
         self.is_sound = True  # until counting fails halfway through a block
+        self.is_training = False
         numbers = range(min(threads or usable_cores(), MOST_THREADS))
         self.workers = [Worker(model, number, lambda: locks.training) for number in numbers]
 

@@ -22,7 +22,7 @@ class Locks:
 
     A thread may take a lock only if it holds none that stands below it here:
 
-    1. `run`, for a whole training run, by callers that might start two
+    1. `run`, for a whole training run, where a second might be started
     2. `saving`, to write a checkpoint
     3. `journal`, to write or delete the journal
     4. `source`, to read a block and take its ticket

@@ -124,7 +124,9 @@ class Run:
 
     def _supervise(self, report: Callable[[Status], None] | None) -> None:
         with ThreadPoolExecutor(1 + Autosave.THREADS) as pool:
+            self._engine.is_training = True
             training = pool.submit(self._train)
+            training.add_done_callback(lambda _: setattr(self._engine, "is_training", False))
             try:
                 while not wait([training], TICK).done:
                     self._observe()

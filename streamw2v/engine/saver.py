@@ -61,15 +61,17 @@ class Saver:
         self._unwritten: tuple[int, Entry] | None = None  # an entry that the disk refused
         self._rows_remain = False
         self._allowance, self._allowed_at = float(ROW_BYTES_SAVED_UP), time.monotonic()
-        self.journal_bytes = 0
+        self.journal_bytes = self.last_entry_bytes = 0
+        self._can_reread = True  # all the input that the journal covers
 
     @classmethod
     def resume(cls, writer: ModelWriter, options: Mapping[str, Any], threads: int | None) -> Self:
         """Over the directory's model, which must exist."""
-        model, checkpoint, journal_end = load_model(writer.directory, options)
+        model, checkpoint, journal_end = load_model(writer.directory, options, may_reread=True)
         saver = cls(Engine(model, threads), writer, checkpoint, journaling=True)
         saver.journal_bytes = writer.go_on_from(checkpoint, journal_end)
         saver.manifest = checkpoint.manifest | progress_of(model, model.positions)
+        saver._can_reread = not saver.journal_bytes
         drop_changes(model)
         if checkpoint.manifest["format_version"] == layout.FORMAT_VERSION and (
             model.settings == Settings.of(checkpoint.manifest["settings"])
@@ -119,9 +121,14 @@ class Saver:
         assert self.version
         return self.version
 
-    def write_entry(self) -> None:
-        """Adds what has changed to the journal. It may run while a checkpoint is being written."""
+    def write_entry(self, can_reread: bool = False) -> None:
+        """Adds what has changed to the journal. It may run while a checkpoint is being written.
+
+        `can_reread` says that the source could give that input again.
+        """
         with self._locks.journal:
+            self._can_reread &= can_reread
+            self.last_entry_bytes = 0
             self._write_unwritten()
             with self._locks.in_order():
                 if not self.can_journal:
@@ -132,7 +139,7 @@ class Saver:
                 )
                 segment, counted = self._segment, take_counts(self._model)
                 manifest, self._model.moved = progress_of(self._model, self._model.moved), {}
-                manifest["saved_at"] = time.time()
+                manifest |= {"saved_at": time.time(), "can_reread": self._can_reread}
             for arrays in change_sets(self._model, counted, self._rows_allowed(manifest)):
                 self._rows_remain = len(arrays["trained_rows"]) > 0
                 self._allowance = max(0, self._allowance - 2 * arrays["vectors"].nbytes)
@@ -144,7 +151,9 @@ class Saver:
     def _write_unwritten(self) -> None:
         if self._unwritten:
             assert self.version
-            self.journal_bytes += self.writer.append(self.version, *self._unwritten)
+            size = self.writer.append(self.version, *self._unwritten)
+            self.journal_bytes += size
+            self.last_entry_bytes += size
             self._note_saved(updated(self.manifest, self._unwritten[1]))
             self._unwritten = None
 
@@ -181,7 +190,7 @@ class Saver:
                 journaled = self._model.weights.journaled[: len(visits)]
                 same = self._model.rows.changed_in[: len(visits)] <= moments[0].generation
                 np.copyto(journaled, visits, where=same)
-            self.journal_bytes = 0
+            self.journal_bytes, self._can_reread = 0, True
             self.writer.drop_journal_before(version)
         self.writer.prune()
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 ENTRY_EVERY = 1.4  # which leaves time to write it within the two that a crash may lose
 SYNC_EVERY = 5.0
 INTERVALS = (60.0, 600.0)  # between checkpoints, at least and at most, while there is much new text
+AT_RISK_INTERVAL = 10.0
 SAVING_SHARE = 0.02  # of the time
 # With little new text, a checkpoint waits until its bytes are earned by tokens or by time.
 BYTES_PER_TOKEN, BYTES_PER_SECOND, LONGEST_WAIT = 20, 50_000, 3600.0
@@ -26,6 +27,9 @@ class Unsaved(NamedTuple):
     checkpoint_bytes: int  # that a new one would take
     journal_bytes: int
     idle: float  # how long there has been no more input than a trickle
+    is_at_risk: bool = (
+        False  # it is most of the stream, and a crash would undo much of its training
+    )
 
 
 class CheckpointSchedule:
@@ -57,9 +61,12 @@ class CheckpointSchedule:
         if is_cheap and unsaved.idle >= QUIET and waited >= self._early_interval:
             self._early_interval *= 2
             return True
+        affordable = self.usual_duration / SAVING_SHARE
+        if unsaved.is_at_risk and waited >= max(AT_RISK_INTERVAL, affordable):
+            return True
         if self._chosen:
             return waited >= self._chosen
-        interval = min(max(INTERVALS[0], self.usual_duration / SAVING_SHARE), INTERVALS[1])
+        interval = min(max(INTERVALS[0], affordable), INTERVALS[1])
         return waited >= interval and (
             is_earned or waited >= min(size / BYTES_PER_SECOND, LONGEST_WAIT)
         )

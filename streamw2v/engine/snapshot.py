@@ -10,21 +10,20 @@ import numpy as np
 from streamw2v.arrays import Array, reserve
 from streamw2v.engine.engine import Engine
 from streamw2v.errors import Streamw2vError
-from streamw2v.store.models import Contents, checkpoint_size, contents
+from streamw2v.store.models import Contents, contents
 
 COPYING_THREADS = 4
-WRITTEN_IN_PLACE = 400e6  # bytes; writing more would hold up training for too long
 
 
 def take_snapshot(
     engine: Engine, pause: ExitStack | None = None, meanwhile: Callable[[], None] = lambda: None
 ) -> Contents:
-    """A copy. Given `pause`, a small model is not copied, and training waits until that closes.
+    """A copy. Given `pause`, a model at rest is not copied, and cannot train until that closes.
 
     `meanwhile` is called at the snapshot's instant.
     """
     model, locks = engine.model, engine.locks
-    if pause is not None and checkpoint_size(model) <= WRITTEN_IN_PLACE:
+    if pause is not None and not engine.is_training:
         pause.enter_context(locks.exclusively())
         meanwhile()
         return _checked(engine, contents(model))

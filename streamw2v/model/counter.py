@@ -10,7 +10,7 @@ from streamw2v.model.entries import CANDIDATE, discount
 from streamw2v.model.layout import GONE
 from streamw2v.model.lexicon import Lexicon, Lookup
 from streamw2v.model.phrases import PhraseRule, with_phrases
-from streamw2v.model.repeats import NO_THINNING, Repeats, Thinning
+from streamw2v.model.repeats import DROPPED_ID, DROPPED_TEMPLATE, NO_THINNING, Repeats, Thinning
 from streamw2v.model.sketch import Sketch
 from streamw2v.settings import Settings
 from streamw2v.text.splitter import Tokens
@@ -64,13 +64,12 @@ class Counter:
         places = lexicon.count(ids, min_count, min_weight)
         earned = [ids[places]]
         lexicon.store_spellings(earned[0], text.tokens.text, text.tokens.starts[places])
-        storm_ids = ids[:0]
-        if len(text.thinning.places):
-            # Repeats add no weight, beyond what a word needs to get a row and to keep it.
-            discount(lexicon.entries, ids, text.thinning.places, max(2 * min_weight, min_count))
-            if len(storm_ids := np.intersect1d(earned[0], text.thinning.dropped_ids(ids))):
-                ids[np.isin(ids, storm_ids)] = GONE
-        ids, phrases = self._with_phrases(text.thinning.apply(ids), is_new=True)
+        storm_ids, thinning = ids[:0], text.thinning
+        if len(thinning.places):
+            self._discount(ids, thinning, min_weight)
+            storm_ids = _erase_storm_ids(ids, places, ids[thinning.of(DROPPED_ID)])
+            thinning = thinning.sparing(places)  # so that a word with a row has a vector
+        ids, phrases = self._with_phrases(thinning.apply(ids), is_new=True)
         earned += [some[lexicon.count(some, min_count, min_weight)] for some in phrases]
         return ids, np.concatenate(earned), storm_ids
 
@@ -130,6 +129,13 @@ class Counter:
             self.pairs.apply(changes["pairs"])
         return self.lexicon.apply(changes)
 
+    def _discount(self, ids: Array, thinning: Thinning, min_weight: float) -> None:
+        """Repeats add no weight, beyond what a template's own words need to get and keep a row."""
+        is_template, floor = thinning.fates == DROPPED_TEMPLATE, float(self._settings.min_count)
+        entries, places = self.lexicon.entries, thinning.places
+        discount(entries, ids, places[is_template], max(2 * min_weight, floor))
+        discount(entries, ids, places[~is_template], floor)
+
     def _most_candidates(self, rows: int) -> int:
         capacity = self._settings.max_vocab
         return max(MOST_CANDIDATES, capacity) + min(capacity - rows, MOST_CANDIDATES)
@@ -163,3 +169,12 @@ class Counter:
     def _restore_ageing(self, state: Mapping[str, Array]) -> None:
         self._total_weight, self._unaged = float(state["ageing"][0]), int(state["ageing"][1])
         self.halvings = float(state["halvings"][0])
+
+
+def _erase_storm_ids(ids: Array, earned_at: Array, dropped: Array) -> Array:
+    """Leaves out the sightings with which `dropped` ids earned a row. Returns those ids."""
+    storm_ids, which, _ = np.intersect1d(ids[earned_at], dropped, return_indices=True)
+    if len(storm_ids):
+        places = np.flatnonzero(np.isin(ids, storm_ids))
+        ids[places[places <= earned_at[which][storm_ids.searchsorted(ids[places])]]] = GONE
+    return storm_ids

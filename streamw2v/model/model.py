@@ -146,6 +146,11 @@ class Model:
         goal = max(min(YOUNG_PASSES * held, YOUNG_TOKENS), min(TINY_PASSES * held, TINY_TOKENS))
         return max(wanted, self.to_retrain, goal - self.progress.tokens_trained)
 
+    @property
+    def is_fragile(self) -> bool:
+        """Whether a crash undoes training that replay cannot make up for."""
+        return not self.settings.replay or self.settings.uses_tree
+
     def note_loss(self, total: float, predictions: float) -> None:
         """Any thread may call this at any time: a lost update only loses a sample."""
         if predictions:

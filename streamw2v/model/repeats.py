@@ -1,50 +1,50 @@
 """Thins out records that repeat, as subsampling thins out frequent words.
 
-Logs repeat themselves, and a few thousand copies of one line would rewrite its words for good.
-So each record gets a few signatures, each over a part of its words; lines of one template share
-at least one, whatever their ids. A token that keeps coming under one signature is a repeat. After
-the first few copies, only the 16th, the 64th, the 256th and so on are trained.
+Logs repeat themselves, and a few thousand copies of one line would rewrite its words for good. A
+token that keeps coming under one of a record's `signatures` is a repeat. After the first few
+copies, only the 16th, the 64th, the 256th and so on are trained.
 
 What varies in a template can still learn. While a word is new to it, the repeated tokens stay as
 TARGET_ONLY: the word learns from them, and they do not learn from it. In a stream of logs that goes
-for names and ids too. In a stream of prose it does not, since hundreds of ids that know nothing but
-one line would become the nearest neighbours of its words.
+for ids too. In a stream of prose it does not, since hundreds of ids that know nothing but one line
+would become the nearest neighbours of its words.
 """
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import uint64
 
-from streamw2v.arrays import Array, Bytes, Float64s, Int32s, Int64s, UInt32s, UInt64s
+from streamw2v.arrays import Array, Bytes, Float64s, Int32s, UInt64s
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
+from streamw2v.model.signatures import MOST_SIGNATURES, PIECE, Signed, has_digit, signed
 from streamw2v.model.sketch import Cells, Sketch, prefetch_count, tally
 from streamw2v.native.kernel import compiled
-from streamw2v.native.simd import bytes_at_most, mix
-from streamw2v.text.keys import NO_KEY, ODD
-from streamw2v.text.layout import SPACE
+from streamw2v.native.simd import mix
 from streamw2v.text.splitter import Tokens
 
-FREE_COPIES = 4
+FREE_COPIES = 4  # times the copies of a usual record, so that passes over a corpus are no storm
 TEMPLATE_SHARE = 0.25  # of a signature's records, that a token must be in to be a repeat
-MOST_VARIANTS = 12  # tokens that vary in a template, beyond which they are taken for ids
-SIGNED = 5  # words under one signature of a long record
-PIECE = 64  # tokens; a longer record is taken as several
-MOST_SIGNATURES = 4
+MOST_VARIANTS = 12  # tokens that vary in a template, beyond which they are taken for ids...
+WORD_AFTER = 16  # ...but for those without a digit that come so many times
 LOOKAHEAD = 32  # signatures by which prefetching runs ahead
 CAPACITY = 200_000  # signatures, and tokens under them
 MEMORY = 1_000_000  # tokens that are kept, after which all counts fall to a quarter
 # A stream is one of logs while templates give a third of its kept tokens, with this head start.
 LOG_SHARE, LOG_HEAD_START = 1 / 3, 10_000
-ZERO, NINE = b"09"
 # Arbitrary bits that stand for a token, and for a signature, in a count of the two together.
 VARIANTS, ANYWHERE = uint64(0xBF58476D1CE4E5B9), uint64(0x94D049BB133111EB)
 
-# What a token is to the templates of its record. A later kind wins.
-PLAIN, NEW_HERE, SAMPLED, REPEAT = range(4)
+# In `Repeats.kept`: the tokens of templates and of other records; and the records that were kept
+# whole, counted as 1 and as 1 / their copies so far.
+OF_TEMPLATES, OF_OTHERS, RECORDS, DISTINCT = range(4)
+# What a token is to the templates of its record; a later kind wins. A template's lines with one
+# name in them are a narrower template, in which that name is a VARIANT_REPEAT.
+PLAIN, NEW_HERE, VARIANT_REPEAT, RECURRING, SAMPLED, REPEAT = range(6)
 # What becomes of a token that is not trained.
-DROPPED, DROPPED_ID, TARGET = range(3)
+DROPPED_TEMPLATE, DROPPED_VARIANT, DROPPED_ID, TARGET = range(4)
+REACH = 5  # tokens on each side that a spared one learns from
 
 
 class Thinning(NamedTuple):
@@ -53,9 +53,23 @@ class Thinning(NamedTuple):
     places: Array
     fates: Array
 
-    def dropped_ids(self, ids: Array) -> Array:
-        dropped: Array = ids[self.places[self.fates == DROPPED_ID]]
-        return dropped
+    def of(self, fate: int) -> Array:
+        places: Array = self.places[self.fates == fate]
+        return places
+
+    def sparing(self, places: Array) -> "Thinning":
+        """The tokens at `places` learn after all, unless they are ids."""
+        if not len(places):
+            return self
+        at = self.places.searchsorted(places).clip(max=len(self.places) - 1)
+        spared = at[(self.places[at] == places) & (self.fates[at] != DROPPED_ID)]
+        if not len(spared):
+            return self
+        near = (spared[:, None] + np.arange(-REACH, REACH + 1)).clip(0, len(self.places) - 1)
+        near = near[np.abs(self.places[near] - self.places[spared, None]) <= REACH]
+        fates = self.fates.copy()
+        fates[near] = TARGET
+        return Thinning(np.delete(self.places, spared), np.delete(fates, spared))
 
     def apply(self, ids: Array) -> Array:
         """Marks them in `ids`, which it may shorten."""
@@ -70,19 +84,15 @@ class Repeats:
 
     def __init__(self) -> None:
         self.sketch = Sketch(CAPACITY)
-        self.kept = np.zeros(2)  # recent tokens: those of templates, and those of other records
+        self.kept = presumed_kept(0)  # lately
 
     def thin(self, tokens: Tokens) -> Thinning:
-        size = len(tokens.keys)
-        pieces = np.empty((size // 2 + 1, 3), np.int64)
-        signatures, words = np.empty(size, np.uint64), np.empty(PIECE, np.uint64)
-        n = _sign(tokens.text, tokens.keys, tokens.starts, words, pieces, signatures)
-        places, fates = np.empty(size, np.int32), np.empty(size, np.uint8)
-        n = _find_repeats(
-            self.sketch.cells, self.kept, tokens.text, tokens.keys, tokens.starts, pieces[:n],
-            signatures, np.empty(PIECE, np.uint8), places, fates,
-        )  # fmt: skip
-        if self.kept.sum() >= MEMORY * 4 / 3:
+        places, fates = np.empty(len(tokens.keys), np.int32), np.empty(len(tokens.keys), np.uint8)
+        before = self.kept.copy()
+        kept, room = before.copy(), _Room(np.empty(PIECE, np.uint8), np.empty(MOST_SIGNATURES))
+        n = _find_repeats(self.sketch.cells, kept, signed(tokens), room, places, fates)
+        self.kept += kept - before
+        if self.kept[OF_TEMPLATES] + self.kept[OF_OTHERS] >= MEMORY * 4 / 3:
             self.kept /= 4
             self.sketch.age(1 / 4)  # so a line that never stops is trained once in each MEMORY
         return Thinning(places[:n], fates[:n])
@@ -101,168 +111,136 @@ class Repeats:
 
 def presumed_kept(words: int) -> Array:
     """`Repeats.kept` for a vocabulary whose text was not seen. Logs have few words."""
-    return np.array([0.0, min(10 * words, MEMORY)])
+    tokens = min(10 * words, MEMORY)
+    return np.array([0.0, tokens, 1 + tokens / PIECE, 1 + tokens / PIECE])
+
+
+class _Room(NamedTuple):
+    """For one piece."""
+
+    kinds: Bytes  # of each token
+    records: Float64s  # so far, under each signature
+
+
+class _Stream(NamedTuple):
+    """What the stream has been like lately."""
+
+    is_logs: bool
+    free_copies: int
 
 
 @compiled
-def _has_digit(text: Bytes, start: int) -> bool:
-    """Looks at the first 64 bytes of the token at text[start]."""
-    ends = bytes_at_most(text, start, SPACE)
-    digits = bytes_at_most(text, start, NINE) & ~bytes_at_most(text, start, ZERO - 1)
-    return bool(digits & ~ends & (ends - uint64(1)))
+def _stream(kept: Float64s) -> _Stream:
+    templated = kept[OF_TEMPLATES] + LOG_HEAD_START
+    is_logs = templated >= LOG_SHARE * (templated + kept[OF_OTHERS])
+    return _Stream(is_logs, max(FREE_COPIES, int(FREE_COPIES * kept[RECORDS] / kept[DISTINCT])))
 
 
 @compiled
-def _signature(words: UInt64s, start: int, end: int, gap: int, gap_end: int) -> uint64:
-    """A hash of words[start:end] without words[gap:gap_end]."""
-    state = ODD
-    for i in range(start, end):
-        if not gap <= i < gap_end:
-            state = mix(state ^ words[uint64(i)], ODD)
-    return uint64(state)
-
-
-@compiled
-def _sign_piece(words: UInt64s, n: int, signatures: UInt64s, at: int) -> int:
-    """Writes the signatures of words[:n] from signatures[at] on, and returns where they end."""
-    if n < SIGNED:
-        signatures[at] = _signature(words, 0, n, 0, 0)
-        return at + 1
-    if n < 2 * SIGNED:  # all but a quarter, for each quarter
-        for k in range(MOST_SIGNATURES):
-            gap, gap_end = k * n // MOST_SIGNATURES, (k + 1) * n // MOST_SIGNATURES
-            signatures[at + k] = _signature(words, 0, n, gap, gap_end)
-        return at + MOST_SIGNATURES
-    # From both ends, so that a part whose length varies does not shift them all.
-    for k in range(MOST_SIGNATURES):
-        first = (0, n - SIGNED, (n - SIGNED) // 2, min(SIGNED, n - SIGNED - 1))[k]
-        signatures[at + k] = _signature(words, first, first + SIGNED, 0, 0) ^ uint64(k)
-    return at + MOST_SIGNATURES
-
-
-@compiled
-def _sign(
-    text: Bytes, keys: UInt64s, starts: UInt32s, words: UInt64s, pieces: Int64s,
-    signatures: UInt64s,
-) -> int:  # fmt: skip
-    """Lists each piece's start, its end, and the end of its signatures. Returns how many."""
-    n = signed = start = 0
-    while start < len(keys):
-        end, wordy = start, 0
-        while end - start < PIECE and keys[uint64(end)] != NO_KEY:
-            end += 1
-        i = start
-        while i < end:
-            words[uint64(wordy)] = keys[uint64(i)]
-            wordy += not _has_digit(text, int(int64(starts[uint64(i)])))
-            i += 1
-            if wordy == 2 * SIGNED:  # the middle of a long piece is not worth reading
-                i = max(i, end - 2 * SIGNED)
-        if wordy < 2 or (wordy < SIGNED and 4 * wordy < end - start):  # item ids are its words
-            wordy = end - start
-            for i in range(wordy):
-                words[i] = keys[start + i]
-        signed = _sign_piece(words, wordy, signatures, signed)
-        pieces[n, 0], pieces[n, 1], pieces[n, 2] = start, end, signed
-        n, start = n + 1, end + (keys[uint64(end)] == NO_KEY)
-    return n
-
-
-@compiled
-def _is_sampled(copies: float, in_logs: bool) -> bool:
-    """The first few, and then powers of four; or of two in logs, which have little else."""
-    nth = int(copies)
-    return nth <= FREE_COPIES or (nth & (nth - 1) == 0 and (in_logs or nth % 3 == 1))
+def _is_power_of_two(nth: int) -> bool:
+    return nth & (nth - 1) == 0
 
 
 @compiled
 def _classify(
-    cells: Cells, signature: uint64, keys: UInt64s, in_logs: bool, kinds: Bytes
-) -> tuple[float, float]:
-    """Counts a piece under one signature, and updates its tokens' `kinds`.
+    cells: Cells, signature: uint64, records: float, is_narrow: bool, keys: UInt64s,
+    stream: _Stream, kinds: Bytes,
+) -> float:  # fmt: skip
+    """Counts a piece's tokens under one signature, and updates their `kinds`.
 
-    Returns how many records the signature has had, and how many tokens have varied in them.
+    Returns how many different tokens have varied under it.
     """
-    records, variants = tally(cells, signature, 1), 0.0
-    if records < 2:
-        return records, variants
     for key in keys:
         prefetch_count(cells, mix(signature, key))
+    # Powers of four are trained; or of two in logs, which have little else.
+    is_sampled = _is_power_of_two(int(records)) and (stream.is_logs or int(records) % 3 == 1)
+    variants = 0.0
     for i in range(len(keys)):
-        copies = 1 + tally(cells, mix(signature, keys[i]), 1)  # the first record was not counted
-        if records <= FREE_COPIES:
+        copies, kind = int(tally(cells, mix(signature, keys[i]), 1)), PLAIN  # but for the first
+        if records <= stream.free_copies:
             continue
-        if copies > FREE_COPIES and copies > TEMPLATE_SHARE * records:
-            kinds[i] = max(kinds[i], SAMPLED if _is_sampled(records, in_logs) else REPEAT)
+        if copies >= FREE_COPIES and copies + 1 > TEMPLATE_SHARE * records:
+            if is_narrow:
+                kind = PLAIN if is_sampled else VARIANT_REPEAT
+            else:
+                kind = SAMPLED if is_sampled else REPEAT
         else:
-            variants = tally(cells, mix(signature, VARIANTS), copies < 3)
-            if copies >= 3 and _is_sampled(copies - 1, True):  # an id seen once is not worth it
-                kinds[i] = max(kinds[i], NEW_HERE)
-    return records, variants
+            variants = tally(cells, mix(signature, VARIANTS), copies == 1)
+            if copies >= WORD_AFTER:
+                is_due = copies < WORD_AFTER + FREE_COPIES or _is_power_of_two(copies)
+                kind = RECURRING if is_due else PLAIN
+            elif 2 <= copies <= FREE_COPIES:  # an id that is seen once is not worth it
+                kind = NEW_HERE
+        kinds[i] = max(kinds[i], kind)
+    return variants
 
 
 @compiled
 def _list_thinned(
-    cells: Cells, text: Bytes, keys: UInt64s, starts: UInt32s, kinds: Bytes, in_logs: bool,
-    has_ids: bool, places: Int32s, fates: Bytes,
+    cells: Cells, block: Signed, start: int, kinds: Bytes, in_logs: bool, has_ids: bool,
+    places: Int32s, fates: Bytes,
 ) -> int:  # fmt: skip
     """Lists the tokens of a piece that are thinned out, and returns how many they are."""
-    template = SAMPLED  # the kind of its tokens; beside repeats, a sampled token only varies
-    for kind in kinds:
-        template = max(template, kind)
     varying = varying_words = 0
     teaches = False
     for i in range(len(kinds)):
-        if kinds[i] < template:
-            is_word = not _has_digit(text, int(int64(starts[i])))
+        if kinds[i] < SAMPLED and kinds[i] != VARIANT_REPEAT:
+            is_word = not has_digit(block.text, block.starts, start + i)
             varying, varying_words = varying + 1, varying_words + is_word
             if in_logs:  # so that whatever is seen often enough for a row gets a vector
-                teaches |= 2 <= tally(cells, mix(ANYWHERE, keys[i]), 1) <= FREE_COPIES
-            teaches |= kinds[i] >= NEW_HERE and (in_logs or (is_word and not has_ids))
+                seen = tally(cells, mix(ANYWHERE, block.keys[start + i]), 1)
+                teaches |= kinds[i] != PLAIN or 2 <= seen <= FREE_COPIES
+            else:
+                teaches |= is_word and kinds[i] >= (RECURRING if has_ids else NEW_HERE)
     # Without the template, a name or two and some numbers have nothing to learn from.
     stand_alone = varying_words >= (2 if in_logs else 3) or 3 * varying > 2 * len(kinds)
     n = 0
     for i in range(len(kinds)):
-        if kinds[i] == REPEAT:
-            places[n], fates[n] = i, TARGET if teaches else DROPPED
-            n += 1
-        elif kinds[i] < template and not (teaches or stand_alone):
-            is_id = not in_logs and (has_ids or _has_digit(text, int(int64(starts[i]))))
-            places[n], fates[n] = i, DROPPED_ID if is_id else DROPPED
+        places[n], fates[n] = start + i, TARGET if teaches else DROPPED_TEMPLATE
+        if kinds[i] >= SAMPLED:
+            n += kinds[i] == REPEAT
+            continue
+        is_word = not has_digit(block.text, block.starts, start + i)
+        is_id = not in_logs and (not is_word or (has_ids and kinds[i] != RECURRING))
+        if kinds[i] == VARIANT_REPEAT or not (stand_alone or (teaches and not is_id)):
+            fates[n] = DROPPED_ID if is_id else TARGET if teaches else DROPPED_VARIANT
             n += 1
     return n
 
 
 @compiled
 def _find_repeats(
-    cells: Cells, kept: Float64s, text: Bytes, keys: UInt64s, starts: UInt32s, pieces: Int64s,
-    signatures: UInt64s, room: Bytes, places: Int32s, fates: Bytes,
-) -> int:  # fmt: skip
-    n = signed = 0
-    of_templates = of_others = 0  # kept tokens; other threads share `kept`, so it is added to once
-    for piece in range(len(pieces)):
-        start, end = pieces[piece, 0], pieces[piece, 1]
-        templated = kept[0] + of_templates + LOG_HEAD_START
-        in_logs = templated >= LOG_SHARE * (templated + kept[1] + of_others)
-        kinds, records, variants = room[: end - start], 0.0, 0.0
-        for i in range(len(kinds)):
-            kinds[i] = PLAIN
-        while signed < pieces[piece, 2]:
-            prefetch_count(cells, signatures[min(signed + LOOKAHEAD, len(signatures) - 1)])
-            found = _classify(cells, signatures[signed], keys[start:end], in_logs, kinds)
-            records, variants, signed = max(records, found[0]), max(variants, found[1]), signed + 1
+    cells: Cells, kept: Float64s, block: Signed, room: _Room, places: Int32s, fates: Bytes
+) -> int:
+    n = first = 0
+    for piece in range(len(block.pieces)):
+        start, end, last = block.pieces[piece, 0], block.pieces[piece, 1], block.pieces[piece, 2]
+        most = 1.0
+        for k in range(first, last):
+            prefetch_count(cells, block.signatures[min(k + LOOKAHEAD, len(block.signatures) - 1)])
+            room.records[k - first] = tally(cells, block.signatures[k], 1)
+            most = max(most, room.records[k - first])
         thinned = 0
-        if records > FREE_COPIES:
-            thinned = _list_thinned(
-                cells, text, keys[start:end], starts[start:end], kinds, in_logs,
-                variants > MOST_VARIANTS, places[n:], fates[n:],
-            )  # fmt: skip
-        for k in range(n, n + thinned):
-            places[k] += start
-        n += thinned
-        of_templates += (end - start - thinned) * (records >= 2)
-        of_others += (end - start - thinned) * (records < 2)
-    kept[0], kept[1] = kept[0] + of_templates, kept[1] + of_others
+        if most >= 2:
+            stream, kinds, variants = _stream(kept), room.kinds[: end - start], 0.0
+            for i in range(len(kinds)):
+                kinds[i] = PLAIN
+            for k in range(first, last):
+                records = room.records[k - first]
+                if records >= 2:
+                    signature, is_narrow = block.signatures[k], records < TEMPLATE_SHARE * most
+                    keys = block.keys[start:end]
+                    found = _classify(cells, signature, records, is_narrow, keys, stream, kinds)
+                    variants = max(variants, found)
+            if most > stream.free_copies:
+                thinned = _list_thinned(
+                    cells, block, start, kinds, stream.is_logs, variants > MOST_VARIANTS,
+                    places[n:], fates[n:],
+                )  # fmt: skip
+        kept[OF_TEMPLATES if most >= 2 else OF_OTHERS] += end - start - thinned
+        if not thinned:
+            kept[RECORDS], kept[DISTINCT] = kept[RECORDS] + 1, kept[DISTINCT] + 1 / most
+        n, first = n + thinned, last
     return n
 
 

@@ -111,6 +111,7 @@ class Source:
     """A stream of blocks. One thread at a time advances `blocks`; any may call the rest."""
 
     stopping = False
+    can_reread = False  # whether what it gives can be had again from older positions
 
     def start(self, positions: Positions) -> Positions:
         """Get ready to go on from `positions`, or fail before anything is trained.

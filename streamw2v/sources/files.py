@@ -74,6 +74,7 @@ class FileSource(PathSource):
             elif self.remember:  # or each epoch would say it
                 log.info("Skipped %s: it is named twice.", path)
         self._inputs = inputs
+        self.can_reread = all(i.size is not None and i.path != "-" for i in inputs.values())
         if all(item.size is not None for item in inputs.values()):
             self._total_bytes = sum(item.size or 0 for item in inputs.values())
         return self.bookmarks.prune()

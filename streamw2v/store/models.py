@@ -17,6 +17,7 @@ from streamw2v.store.published import phrase_arrays
 from streamw2v.store.reader import Checkpoint, ModelDirectory
 
 BYTES_PER_TOKEN = 48  # in a checkpoint, for each that is being counted
+WORTH_REREADING = 0.02  # of all the model's tokens
 
 
 class Contents(NamedTuple):
@@ -53,12 +54,19 @@ def checkpoint_size(model: Model) -> int:
     return rows + BYTES_PER_TOKEN * len(model.lexicon) + pairs + model.replay.ids.nbytes
 
 
-def load_model(directory: ModelDirectory, options: Mapping[str, Any]) -> Loaded:
-    """The newest checkpoint and its journal, with `options` changing the settings that may."""
+def load_model(
+    directory: ModelDirectory, options: Mapping[str, Any], may_reread: bool = False
+) -> Loaded:
+    """The newest checkpoint and its journal, with `options` changing the settings that may.
+
+    With `may_reread`, the journal is left out if it is better to train on its input again.
+    """
 
     def read() -> Loaded:
         checkpoint = directory.newest_checkpoint()
         model, end = restore_model(checkpoint, options), journal.Place(checkpoint.version)
+        if may_reread and model.is_fragile and _is_worth_rereading(directory, model):
+            return Loaded(model, checkpoint, end)
         for entry, end in journal.read_entries(directory.path, end, private=True):  # noqa: B007, B020
             _check_capacity(model.settings, [entry.manifest["vocabulary_size"]])
             apply_changes(model, entry.arrays)
@@ -85,6 +93,14 @@ def restore_model(saved: Checkpoint | Contents, options: Mapping[str, Any]) -> M
     if not is_blank:
         model.restore(arrays)
     return model
+
+
+def _is_worth_rereading(directory: ModelDirectory, checkpointed: Model) -> bool:
+    manifest = directory.open(names=()).manifest
+    if not manifest.get("can_reread"):
+        return False
+    kept: int = manifest["progress"]["tokens_kept"]
+    return kept - checkpointed.progress.tokens_kept > WORTH_REREADING * kept
 
 
 def _migrated(saved: Checkpoint | Contents) -> Contents:

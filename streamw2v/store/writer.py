@@ -69,7 +69,7 @@ class ModelWriter:
         if journal_end:
             self._last_version = max(journal.segments(self._path), default=0)
             if dropped := journal.cut(self._path, journal_end):
-                log.warning("Dropped %s bytes from the journal's end.", f"{dropped:,}")
+                log.info("The journal's last %s bytes are not used.", f"{dropped:,}")
         return journal.size(self._path)
 
     def save(self, manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> int:
@@ -167,6 +167,14 @@ class ModelWriter:
             with suppress(FileNotFoundError):  # a checkpoint has replaced it
                 layout.sync(path)
 
+    def room(self) -> int:
+        """The bytes that a checkpoint may take, if all but the newest make way."""
+        room = shutil.disk_usage(self._path).free
+        for version in self.directory.versions()[:-1]:
+            with suppress(FileNotFoundError):  # it is being pruned
+                room += sum(f.stat().st_size for f in self.directory.folder(version).iterdir())
+        return room
+
     def _failure(self, what: str, error: OSError) -> SaveError:
         return SaveError(
             f"Cannot save {what} in {self._path} ({error.strerror or error}); "
@@ -184,12 +192,10 @@ class ModelWriter:
                 if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                     raise
                 shutil.rmtree(folder, ignore_errors=True)
+                needed = sum(array.nbytes for array in arrays.values())
                 versions = self.directory.versions()
                 kept = next(filter(self._is_intact, reversed(versions)), 0)
-                spare = [version for version in versions if version < kept]
-                files = (file for v in spare for file in self.directory.folder(v).iterdir())
-                room = shutil.disk_usage(self._path).free + sum(f.stat().st_size for f in files)
-                if not spare or room < sum(array.nbytes for array in arrays.values()):
+                if not (spare := [v for v in versions if v < kept]) or self.room() < needed:
                     raise
                 log.warning("The disk is full, so checkpoint %d makes room.", spare[0])
                 self._delete(spare[:1])

@@ -155,9 +155,15 @@ def test_an_unexpected_failure_outside_the_model_still_saves(model, monkeypatch)
 def test_health_fails_while_a_save_is_overdue_and_the_journal_goes_on(model, monkeypatch):
     monkeypatch.setattr(schedule, "OVERDUE_AFTER", 0.3)
     monkeypatch.setattr(schedule, "ENTRY_EVERY", 0.1)
-    answering, spend, source = threading.Event(), ModelWriter._spend, IterableSource(str)
+    answering, write, source = (
+        threading.Event(),
+        ModelWriter._write_making_room,
+        IterableSource(str),
+    )
     monkeypatch.setattr(
-        ModelWriter, "_spend", lambda w, v: (v == 1 or answering.wait()) and spend(w, v)
+        ModelWriter,
+        "_write_making_room",
+        lambda w, *a: (not w.first_version or answering.wait()) and write(w, *a),
     )
     engine = new_model(replay=0)._engine
 

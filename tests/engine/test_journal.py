@@ -11,11 +11,14 @@ import pytest
 from streamw2v import Vectors, Word2Vec
 from streamw2v.arrays import unit
 from streamw2v.engine import saver as saver_module
+from streamw2v.engine.autosave import Autosave
 from streamw2v.engine.saver import Saver
 from streamw2v.model import counter, replay
 from streamw2v.model.lexicon import words_of
+from streamw2v.sources.base import Source
 from streamw2v.store import journal, writer
 from streamw2v.store.follow import follow
+from streamw2v.store.models import checkpoint_size
 from streamw2v.store.reader import ModelDirectory
 from streamw2v.store.writer import ModelWriter, SaveError
 from tests.support.learning import counts, new_model, purity, topic_lines, zipf_lines
@@ -292,3 +295,37 @@ def test_a_full_disk_costs_the_daily_checkpoint_and_not_the_save(tmp_path, monke
     with pytest.raises(SaveError):
         model.save(tmp_path)
     assert ModelDirectory(tmp_path).versions() == [3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("settings", "can_reread", "tokens"),
+    [
+        ({"replay": 0}, [True, True], 3000),
+        ({"loss": "hs"}, [True, True], 3000),
+        ({"replay": 0}, [False, True], 7000),
+        ({}, [True, True], 7000),
+    ],
+)
+def test_input_is_read_again_if_it_can_be_and_replay_would_not_make_up_for_it(
+    tmp_path, settings, can_reread, tokens
+):
+    with journaling(tmp_path, **settings) as (model, saver, _):
+        for lines, can in zip((SKY, GEM), can_reread, strict=True):
+            model.train(lines)
+            saver.write_entry(can)
+    assert Vectors.load(tmp_path).tokens_read == 7000
+    with ModelWriter(tmp_path) as opened:
+        assert Saver.resume(opened, {}, threads=1).engine.model.progress.tokens_read == tokens
+    assert Vectors.load(tmp_path).tokens_read == tokens
+
+
+def test_the_journal_never_takes_the_room_that_a_checkpoint_needs(tmp_path, monkeypatch):
+    with journaling(tmp_path, replay=1) as (model, saver, _):
+        autosave, room = Autosave(saver, Source(), None), checkpoint_size(model._model) * 6
+        monkeypatch.setattr(ModelWriter, "room", lambda _: room - journal.size(tmp_path))
+        for seed in range(20):
+            model.train(topic_lines(100, seed=seed))
+            autosave._write_entry()
+            assert saver.writer.room() > checkpoint_size(model._model)
+            assert Vectors.load(tmp_path).tokens_read == model.progress.tokens_read
+    assert 2 < saver.version < 20

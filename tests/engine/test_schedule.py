@@ -43,3 +43,7 @@ def test_the_users_interval_holds_on_a_trickle():
 def test_the_end_of_a_burst_and_a_long_journal_each_bring_a_checkpoint():
     assert waits(BUSY._replace(idle=1.0), [0]) == [1]
     assert waits(BUSY._replace(journal_bytes=10**9), [0], interval=3600) == [1]
+
+
+def test_a_young_stream_that_replay_could_not_restore_is_saved_sooner():
+    assert waits(BUSY._replace(is_at_risk=True), [1, 1, 1]) == [10, 10, 50]

@@ -52,9 +52,7 @@ def wait_for_evictions(model, more=3):
     wait_for(lambda: model._model.rows.generation >= generation + 2 * more)
 
 
-@pytest.mark.parametrize("in_place", [0, 1e9])
-def test_another_thread_queries_and_saves_during_eviction(tmp_path, monkeypatch, in_place):
-    monkeypatch.setattr("streamw2v.engine.snapshot.WRITTEN_IN_PLACE", in_place)
+def test_another_thread_queries_and_saves_during_eviction(tmp_path):
     model = full_model()
     with churning(model):
         for _ in range(5):

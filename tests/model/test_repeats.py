@@ -27,7 +27,7 @@ IDS = {
     "unique letters": name,
     "numbers": lambda i: f"{i * 7919 % 300} {i * 31 % 101}",
     "hosts": lambda i: f"web{i * 7919 % 200}",
-    "names": lambda i: name(i * 7919 % 300),
+    "names": lambda i: name(i * 7919 % 3000),
 }
 
 
@@ -135,3 +135,32 @@ def test_a_later_epoch_thins_as_the_first_did(cli, tmp_path):
 
 def test_sample_0_keeps_every_record():
     assert new_model(sample=0, replay=0).train(storm(1000)).progress.tokens_kept == 6000
+
+
+def test_a_storms_names_do_not_take_a_full_vocabularys_rows():
+    model = new_model(max_vocab=2000, replay=0).train(zipf_lines(30_000, 5000))
+    before = set(counts(model))
+    model.train(f"error connection refused for user {name(i * 7 % 2000)}" for i in range(100_000))
+    assert len(before & set(counts(model))) > 0.95 * 2000
+
+
+def test_names_that_keep_coming_in_a_template_get_vectors(trained):
+    model = Word2Vec.load(trained, threads=1)
+    model.train(f"seaa seab seac {name(i % 100)} sead seae seaf" for i in range(10_000))
+    assert np.mean([name(i) in model for i in range(100)]) > 0.95
+
+
+@pytest.mark.parametrize("replayed", [0, 1])
+def test_passes_over_a_small_corpus_are_no_storm(replayed):
+    model, lines = new_model(replay=replayed), zipf_lines(500, 10**5)
+    for _ in range(20):
+        model.train(lines)
+    assert model.progress.tokens_kept == 20 * 5000
+
+
+def test_a_word_that_earns_its_row_in_a_repeat_gets_a_vector(trained):
+    model = Word2Vec.load(trained, threads=1, replay=0)
+    words = [name(i) for i in range(600)]
+    for _ in range(5):
+        model.train(" ".join(words[i : i + 6]) for i in range(0, 600, 6))
+    assert all(word in model for word in words)

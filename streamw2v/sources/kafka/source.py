@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 
 
 class KafkaSource(Source):
+    can_reread = True
+
     def __init__(
         self,
         address: str,
