@@ -1,8 +1,9 @@
 PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
+OLDEST := .cache/oldest
 
-.PHONY: demo test test-cluster lint bench kafka
+.PHONY: demo test test-cluster test-oldest lint bench kafka
 
 demo: .venv/installed
 	$(BIN)/python examples/stdlib_text.py | $(BIN)/streamw2v train --fresh --model .cache/demo
@@ -16,6 +17,10 @@ test: .venv/dev-installed
 
 test-cluster: .venv/dev-installed
 	$(BIN)/python -m pytest -m cluster
+
+# Its own kernel cache, or machine code from a newer numba could stand in for the oldest one's.
+test-oldest: $(OLDEST)/installed
+	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels $(OLDEST)/bin/python -m pytest -m "not cluster"
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -36,4 +41,14 @@ kafka: .venv/installed
 
 .venv/dev-installed: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+# Every dependency at its floor: "name>=1.2" in pyproject.toml becomes "name==1.2".
+$(OLDEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(PYTHON) -c 'import sys, tomllib; \
+		print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\n")' \
+		< pyproject.toml | sed 's/>=/==/' > $(OLDEST)/floors.txt
+	@! grep -v == $(OLDEST)/floors.txt || { echo "Give these a floor in pyproject.toml."; exit 1; }
+	$(OLDEST)/bin/pip install --quiet --requirement $(OLDEST)/floors.txt --editable '.[test]'
 	@touch $@
