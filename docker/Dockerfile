@@ -5,16 +5,13 @@ RUN --mount=type=bind,target=/source pip install --no-cache-dir /source
 
 RUN useradd --uid 10001 --no-create-home streamw2v \
     && install -d -o streamw2v -g streamw2v /data /cache
-COPY docker/producer.py /opt/producer.py
+COPY docker/producer.py docker/warm.py /opt/
 USER 10001
 WORKDIR /data
 ENV NUMBA_CACHE_DIR=/cache
 
 # Compile the kernels now, for the default settings and this CPU. Others compile on first use.
-RUN for tokenizer in words whitespace; do \
-        python -m pydoc argparse | streamw2v train --tokenizer $tokenizer --model /tmp/warm \
-        && rm -r /tmp/warm || exit 1; \
-    done
+RUN python /opt/warm.py
 
 # The model is /data/streamw2v-model, so no command needs --model.
 VOLUME ["/data", "/cache"]

@@ -62,7 +62,7 @@ services:
       producer:
         condition: service_completed_successfully
 
-  # Answers from checkpoints, so it stays up while the trainer restarts.
+  # Answers from the model directory, so it stays up while the trainer restarts.
   serve:
     <<: *service
     command: serve --listen 0.0.0.0:8000
