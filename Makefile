@@ -44,6 +44,7 @@ kafka: .venv/installed
 	@touch $@
 
 # Every dependency at its floor: "name>=1.2" in pyproject.toml becomes "name==1.2".
+# Use Python 3.11, since some of those versions have no wheels for later ones.
 $(OLDEST)/installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(OLDEST)
 	$(PYTHON) -c 'import sys, tomllib; \
