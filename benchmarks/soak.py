@@ -74,6 +74,11 @@ class Soak:
         self.saved = saved
         return not self.unsaved
 
+    def is_at_rest(self):
+        saved = ModelDirectory(self.model).open(names=()).manifest["progress"]["tokens_trained"]
+        time.sleep(3)
+        return saved == ModelDirectory(self.model).open(names=()).manifest["progress"]["tokens_trained"]
+
     def stretch(self, lines, size):
         start = self.rng.randrange(len(lines) - size)
         return [line for line in lines[start : start + size] if line.strip()]
@@ -90,6 +95,7 @@ class Soak:
 
     def storm(self):
         wait_for(self.catch_up)
+        wait_for(self.is_at_rest)  # after a kill it retrains, which moves neighbours too
         before = self.neighbours(STORM_WORDS)
         kind, copies = self.rng.choice(list(IDS)), self.rng.choice([2000, 100_000])
         self.send(storm(self.rng.choice(LINES), kind, copies, self.rng.random()).splitlines())

@@ -22,6 +22,7 @@ HALF_LIFE_RANGE = (250_000, 250_000_000)
 AGEINGS_PER_HALF_LIFE = 16
 PAIRS = 3_000_000
 PHRASE_DISCOUNT = 5.0
+STORM = 1000  # repeated tokens in one block
 
 
 class Text(NamedTuple):
@@ -34,6 +35,13 @@ class Text(NamedTuple):
     @property
     def kept(self) -> int:
         return self.tokens.total - len(self.thinning.places)
+
+
+class Counted(NamedTuple):
+    ids: Array  # to train on
+    earned: Array  # the candidates that have earned a row
+    storm_ids: Array  # of those, ids that did so in repeats; their sightings are to be erased
+    storm_words: Array  # and words of a line that is being repeated, which need no more training
 
 
 class Counter:
@@ -51,11 +59,7 @@ class Counter:
         thinning = repeats.thin(tokens) if repeats else NO_THINNING
         return Text(tokens, self.lexicon.look_up(tokens.keys), thinning)
 
-    def count(self, text: Text, min_weight: float) -> tuple[Array, Array, Array]:
-        """The ids to train on, the candidates that have earned a row, and the storm ids among them.
-
-        A storm id earned its row in repeated records, and is not to learn from the first few.
-        """
+    def count(self, text: Text, min_weight: float) -> Counted:
         lexicon, min_count = self.lexicon, self._settings.min_count
         self._age_if_due()
         self._total_weight += text.kept
@@ -64,14 +68,16 @@ class Counter:
         places = lexicon.count(ids, min_count, min_weight)
         earned = [ids[places]]
         lexicon.store_spellings(earned[0], text.tokens.text, text.tokens.starts[places])
-        storm_ids, thinning = ids[:0], text.thinning
+        storm_ids, storm_words, thinning = ids[:0], ids[:0], text.thinning
         if len(thinning.places):
             self._discount(ids, thinning, min_weight)
             storm_ids = _erase_storm_ids(ids, places, ids[thinning.of(DROPPED_ID)])
+            if len(places) and len(repeated := thinning.of(DROPPED_TEMPLATE)) >= STORM:
+                storm_words = earned[0][np.isin(earned[0], ids[repeated])]
             thinning = thinning.sparing(places)  # so that a word with a row has a vector
         ids, phrases = self._with_phrases(thinning.apply(ids), is_new=True)
         earned += [some[lexicon.count(some, min_count, min_weight)] for some in phrases]
-        return ids, np.concatenate(earned), storm_ids
+        return Counted(ids, np.concatenate(earned), storm_ids, storm_words)
 
     def reread(self, text: Text) -> Array:
         """The ids to train on, for text that was counted before."""

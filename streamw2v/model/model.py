@@ -88,7 +88,7 @@ class Model:
     def count(self, text: Text) -> Array:
         """Counts new text, admits the words that have earned a row, and returns its ids."""
         halvings = self.counter.halvings
-        ids, earned, storm_ids = self.counter.count(text, self.rows.min_weight)
+        ids, earned, storm_ids, storm_words = self.counter.count(text, self.rows.min_weight)
         if self.counter.halvings != halvings:
             self.rows.reweigh()
         self.progress.tokens_read += text.tokens.total
@@ -96,15 +96,16 @@ class Model:
         if self.settings.replay:
             self.replay.erase(storm_ids, self.lexicon.entries)
             self.replay.append(ids, self.lexicon.entries)
-        self.admit(earned)
+        self.admit(earned, trained=storm_words)
         return ids
 
-    def admit(self, earned: Array) -> None:
+    def admit(self, earned: Array, trained: Array | None = None) -> None:
+        """The sightings of those that are `trained` already are not replayed."""
         rows = self.rows.free(len(earned))
         if len(rows) < len(earned):
             earned = self.rows.heaviest_first(earned)
             self._waiting.append(earned[len(rows) :])
-        self._admit(rows, earned[: len(rows)])
+        self._admit(rows, earned[: len(rows)], trained)
 
     def move_positions(self, changed: Mapping[str, Any]) -> None:
         """A value of None removes the key."""
@@ -248,9 +249,10 @@ class Model:
             self.weights.matrices.nodes[self.tree.attach(rows, self.lexicon.weights(ids))] = 0
         self.rows.assign(rows, ids, now)
 
-    def _admit(self, rows: Array, ids: Array) -> None:
+    def _admit(self, rows: Array, ids: Array, trained: Array | None = None) -> None:
         self.assign(rows, ids, self.progress.tokens_read)
         if len(rows) and self.settings.replay:
+            ids = ids if trained is None or not len(trained) else ids[~np.isin(ids, trained)]
             self.replay.revisit(ids, self.lexicon.entries)
 
     def _evict(self) -> None:

@@ -164,3 +164,13 @@ def test_a_word_that_earns_its_row_in_a_repeat_gets_a_vector(trained):
     for _ in range(5):
         model.train(" ".join(words[i : i + 6]) for i in range(0, 600, 6))
     assert all(word in model for word in words)
+
+
+def test_a_storms_own_new_words_do_not_have_the_line_trained_again(trained):
+    model = Word2Vec.load(trained, threads=1)
+    before = model.progress.tokens_trained
+    model.train(storm(2000, words=[*WORDS, "errno", "econnrefused"]))
+    assert "errno" in model
+    kept = model.progress.tokens_kept - 300_000
+    assert model.progress.tokens_trained - before < 7 * kept
+    assert model._model.weights.averages.history[model.wv.row("errno"), 0] <= kept / 8 + 2
