@@ -5,30 +5,17 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Annotated, Any, cast, get_args, get_origin, get_type_hints
 
-import llvmlite.binding as llvm
 import numpy as np
-from numba import config, from_dtype, njit, types
+from llvmlite import ir
+from numba import from_dtype, types
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic as numba_intrinsic
 from numba.np.arrayobj import populate_array
 
-from streamw2v.errors import Streamw2vError
-from streamw2v.native.target import target_machine
-
-# Nothing that would need numba's runtime or the interpreter.
-_STANDALONE = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "forceinline": True,
-    "no_cfunc_wrapper": True,
-    "no_cpython_wrapper": True,
-}
-
-
-def dispatcher(function: Callable[..., Any], reorder_sums: bool = False) -> Any:
-    if config.DISABLE_JIT:
-        raise Streamw2vError("Training needs numba's compiler; unset NUMBA_DISABLE_JIT.")
-    return njit(fastmath=reorder_sums and {"reassoc", "contract"}, **_STANDALONE)(function)
+from streamw2v.native.lowering import KernelType, Library
+from streamw2v.native.target import pass_builder, target_machine
 
 
 def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -36,34 +23,39 @@ def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], numba_intrinsic(define))
 
 
-def object_code(function: Any, kernel: Any, arguments: tuple[Any, ...], symbol: str) -> bytes:
+def object_code(kernel: KernelType, arguments: tuple[Any, ...], symbol: str) -> bytes:
     """Machine code in which `symbol` unpacks values like `arguments` and calls the kernel."""
+    function = kernel.function
     hints = get_type_hints(function, include_extras=True)
     for name, value in inspect.signature(function).bind(*arguments).arguments.items():
         _check(f"{name} of {function.__name__}", value, hints[name])
-    kinds = _type_of(arguments)
+    with global_compiler_lock:
+        code = _entry(kernel, [_type_of(value) for value in arguments], symbol)
+        optimizer = pass_builder()
+        optimizer.getModulePassManager().run(code, optimizer)
+        return bytes(target_machine().emit_object(code))
 
-    @intrinsic
-    def unpack(_: Any, words: Any) -> Any:
-        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-            loads = (builder.load(cgutils.gep_inbounds(builder, args[0], i)) for i in count())
-            return _unpack(context, builder, kinds, loads)
 
-        return kinds(words), emit
-
-    def with_result(words: Any) -> Any:
-        return kernel(*unpack(words))
-
-    def without_result(words: Any) -> int:
-        kernel(*unpack(words))
-        return 0
-
-    entry = dispatcher(without_result if hints["return"] is type(None) else with_result)
-    entry.compile(types.int64(types.CPointer(types.int64)))
-    (result,) = entry.overloads.values()
-    code = llvm.parse_assembly(result.library.get_llvm_str())
-    code.get_function(result.fndesc.llvm_func_name).name = symbol
-    return bytes(target_machine().emit_object(code))
+def _entry(kernel: KernelType, kinds: list[Any], symbol: str) -> Any:
+    """An LLVM module with the function `symbol` and all that it calls."""
+    signature = kernel.get_call_type(cpu_target.typing_context, kinds, {})
+    context, library = cpu_target.target_context.subtarget(enable_nrt=False), Library(symbol)
+    module = library.create_ir_module(symbol)
+    entry_type = context.call_conv.get_function_type(types.int64, [types.CPointer(types.int64)])
+    entry = ir.Function(module, entry_type, symbol)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    words = (builder.load(cgutils.gep_inbounds(builder, entry.args[-1], i)) for i in count())
+    values = [_unpack(context, builder, kind, words) for kind in kinds]
+    with context.push_code_library(library):
+        result = context.get_function(kernel, signature)(builder, values)
+    if signature.return_type == types.none:
+        result = context.get_constant(types.int64, 0)
+    else:
+        result = context.cast(builder, result, signature.return_type, types.int64)
+    context.call_conv.return_value(builder, result)
+    library.add_ir_module(module)
+    library.finalize()
+    return library.module
 
 
 def _check(name: str, value: Any, hint: Any) -> None:
@@ -95,8 +87,11 @@ def _unpack(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
     if not isinstance(kind, types.Array):
         return builder.bitcast(next(words), context.get_value_type(kind))
     array = context.make_array(kind)(context, builder)
-    data = builder.inttoptr(next(words), array.data.type)
-    shape = [next(words) for _ in range(kind.ndim)]
+    # The word points to the fields of numpy's PyArrayObject: data, nd, dimensions.
+    layout = ir.LiteralStructType([array.data.type, cgutils.int32_t, cgutils.intp_t.as_pointer()])
+    fields = builder.load(builder.inttoptr(next(words), layout.as_pointer()))
+    data, _, dimensions = cgutils.unpack_tuple(builder, fields)
+    shape = [builder.load(cgutils.gep_inbounds(builder, dimensions, i)) for i in range(kind.ndim)]
     item_size = context.get_abi_sizeof(context.get_data_type(kind.dtype))
     strides = [context.get_constant(types.intp, item_size)]
     for length in reversed(shape[1:]):

@@ -4,8 +4,8 @@
     def total(counts: Int64s) -> int: ...
 
 Python and other kernels call it by its name. It takes ints, floats, C-contiguous arrays and
-NamedTuples of those, returns an int or None, and cannot allocate. numba is imported only when
-there is something to compile; see `loader`.
+NamedTuples of those, returns an int or None, and cannot allocate or recurse. numba is imported
+only when there is something to compile; see `loader`.
 """
 
 from collections.abc import Callable, Mapping
@@ -32,23 +32,19 @@ class Kernel:
     def _machine_code(self) -> Callable[[tuple[Any, ...]], int]:
         from streamw2v.native.loader import MachineCode
 
-        def define() -> tuple[Any, Any]:
+        def define() -> Any:
             kernel = self if self._constants is None else self.function(**self._constants)
-            return kernel.function, kernel.dispatcher
+            return kernel._numba_type_
 
         name = f"{self.function.__module__}.{self.function.__name__}"
         return MachineCode(name, self._constants, define)
 
     @cached_property
-    def dispatcher(self) -> Any:
-        from streamw2v.native.compiler import dispatcher
-
-        return dispatcher(self.function, self._reorder_sums)
-
-    @property
     def _numba_type_(self) -> Any:
         """numba asks for this when another kernel calls this one."""
-        return self.dispatcher._numba_type_
+        from streamw2v.native.lowering import KernelType
+
+        return KernelType(self.function, self._reorder_sums)
 
 
 def compiled(function: Function) -> Function:

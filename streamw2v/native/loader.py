@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 # numba's convention: status = entry(&result, &exception, arguments)
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
+_OBJECT_HEADER = object.__basicsize__
 _IMPORT = re.compile(r"from (streamw2v[\w.]*) import (.*)")
 _loading = threading.Lock()
 os.register_at_fork(
@@ -36,11 +37,11 @@ os.register_at_fork(
 class MachineCode:
     """One kernel's code, for each set of argument types that it is called with.
 
-    `define()` gives the kernel's Python function and its numba dispatcher.
+    `define()` gives the kernel's `lowering.KernelType`.
     """
 
     def __init__(
-        self, name: str, constants: Mapping[str, int] | None, define: Callable[[], tuple[Any, Any]]
+        self, name: str, constants: Mapping[str, int] | None, define: Callable[[], Any]
     ) -> None:
         self._name, self._constants, self._define = name, constants, define
         self._entries: dict[tuple[Any, ...], Callable[..., int]] = {}
@@ -66,9 +67,9 @@ class MachineCode:
                 if code is None:
                     from streamw2v.native.compiler import object_code
 
-                    definition = self._define()
+                    kernel = self._define()
                     _announce_compiling()
-                    code = object_code(*definition, arguments, symbol)
+                    code = object_code(kernel, arguments, symbol)
                     _write(path, code)
                 _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
                 _engine().finalize_object()
@@ -83,7 +84,8 @@ def _flatten(values: Iterable[Any], words: list[int]) -> tuple[Any, ...]:
         if isinstance(value, np.ndarray):
             if not value.flags.c_contiguous:
                 raise TypeError("kernels take contiguous arrays")
-            words += (value.ctypes.data, *value.shape)
+            # The kernel reads the address and shape from the array object; Python is slow at that.
+            words.append(id(value) + _OBJECT_HEADER)
             kinds.append((value.dtype, value.ndim))
         elif isinstance(value, tuple):
             kinds.append((getattr(value, "_fields", None), _flatten(value, words)))

@@ -4,6 +4,7 @@ In a kernel, a call becomes the instruction that `instructions` defines under th
 bodies here say what each one does, and are what runs in plain Python.
 """
 
+from functools import cached_property
 from typing import Any, cast
 
 from numpy import uint64
@@ -16,7 +17,7 @@ class _Instruction(Kernel):
     def __call__(self, *arguments: Any) -> Any:
         return self.function(*arguments)
 
-    @property
+    @cached_property
     def _numba_type_(self) -> Any:
         from streamw2v.native.instructions import numba_type
 

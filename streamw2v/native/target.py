@@ -1,4 +1,4 @@
-"""The CPU that kernels are compiled for."""
+"""The CPU that kernels are compiled for, and LLVM's settings for it."""
 
 import os
 from functools import cache
@@ -21,3 +21,10 @@ def target_machine() -> Any:
     name, features = target_cpu()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     return target.create_target_machine(name, features, opt=3, jit=True)
+
+
+def pass_builder() -> Any:
+    """LLVM's optimizer, with numba's default settings."""
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    options.loop_vectorization, options.slp_vectorization = True, False
+    return llvm.create_pass_builder(target_machine(), options)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from numba import types
 
 from rigs import COMMAND
-from streamw2v.arrays import Bytes, Int32s, Int64s, UInt64s
+from streamw2v.arrays import Bytes, Float32s, Int32s, Int64s, UInt64s
 from streamw2v.native import simd
-from streamw2v.native.kernel import compiled, interpreted
+from streamw2v.native.kernel import compiled, interpreted, reduction
 from streamw2v.native.simd import bytes_at_most, choose, count_trailing_zeros, load_u64, mix
 from tests.support.learning import topic_lines
 
@@ -34,8 +35,78 @@ def use_instructions(data: Bytes, offset: int, out: UInt64s) -> None:
     out[4], out[5] = choose(offset % 2 == 0, 7, 9), simd.address(data, offset)
 
 
+@compiled
+def shifted(value: int, by: int = 1) -> int:
+    return value << by
+
+
+@compiled
+def shift_thrice(value: int) -> int:
+    return shifted(shifted(shifted(1, 2), by=value))
+
+
+@compiled
+def last_item(table: Int64s) -> int:
+    return table[-1, table.shape[1] - 1] if table.size else table.shape[1]
+
+
+@compiled
+def ordered_sum(values: Float32s) -> np.float32:
+    result = np.float32(0)
+    for i in range(len(values)):
+        result += values[i]
+    return result
+
+
+reordered_sum = reduction(ordered_sum.function)
+
+
+@compiled
+def sum_both_ways(values: Float32s, out: Float32s) -> None:
+    out[0], out[1] = ordered_sum(values), reordered_sum(values)
+
+
 def test_a_kernel_is_called_like_a_function():
     assert total(Scaled(np.arange(4, dtype=np.int32), 10), np.array([5])) == 65
+
+
+def test_a_called_kernel_is_compiled_once_for_all_constants_keywords_and_defaults():
+    shift_thrice._numba_type_.get_call_type(None, [types.int64], {})  # whatever is cached on disk
+    assert len(shifted._numba_type_.get_call_signatures()[0]) == 1
+    assert shift_thrice(3) == 64
+
+
+def test_a_kernel_sees_views_and_read_only_and_empty_arrays():
+    table = np.arange(12).reshape(4, 3)
+    assert last_item(table[1:3]) == 8
+    assert last_item(np.frombuffer(table.tobytes(), np.int64).reshape(2, 6)) == 11
+    assert last_item(table[:0]) == 3
+
+
+@pytest.mark.skipif(os.environ.get("NUMBA_BOUNDSCHECK") == "1", reason="checks stop vectorization")
+def test_only_a_reduction_sums_in_vector_lanes():
+    values, sums = np.ones(1000, np.float32), np.zeros(2, np.float32)
+    values[0] = 2**24  # adding 1 to it changes nothing
+    sum_both_ways(values, sums)
+    assert sums[0] == 2**24
+    assert sums[1] > 2**24 + 500
+
+
+def test_a_bounds_check_in_a_called_kernel_raises(tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import numpy as np\n"
+        "from streamw2v.arrays import Int64s\n"
+        "from streamw2v.native.kernel import compiled\n"
+        "@compiled\n"
+        "def inner(items: Int64s, i: int) -> int: return items[i]\n"
+        "@compiled\n"
+        "def outer(items: Int64s, i: int) -> int: return inner(items, i)\n"
+        "for i in 2, 3: print(outer(np.arange(3), i))\n"
+    )
+    env = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, tmp_path / "program.py"], env=env, capture_output=True)
+    assert done.stdout == b"2\n"
+    assert b"IndexError: kernel __main__.outer" in done.stderr
 
 
 @pytest.mark.parametrize(
