@@ -4,8 +4,8 @@
     def total(counts: Int64s) -> int: ...
 
 Python and other kernels call it by its name. It takes ints, floats, C-contiguous arrays and
-NamedTuples of those, returns an int or None, and cannot allocate or recurse. numba is imported
-only when there is something to compile; see `loader`.
+NamedTuples of those, returns an int or None, and cannot allocate, recurse or define functions.
+numba is imported only when there is something to compile; see `loader`.
 """
 
 from collections.abc import Callable, Mapping

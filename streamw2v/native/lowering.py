@@ -9,12 +9,20 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from numba import config, typeof, types
-from numba.core import codegen, compiler, cpu, typed_passes
+from numba.core import codegen, compiler, cpu, typed_passes, untyped_passes
 from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 
 from streamw2v.errors import Streamw2vError
 from streamw2v.native.target import pass_builder
+
+# Slow even where they find nothing, and kernels have nothing for them.
+_UNUSED_PASSES = {
+    untyped_passes.WithLifting,  # `with`
+    untyped_passes.InlineClosureLikes,  # inner functions and comprehensions
+    untyped_passes.LiteralPropagationSubPipelinePass,  # isinstance and hasattr
+    typed_passes.NopythonRewrites,  # arithmetic on whole arrays
+}
 
 
 class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -61,8 +69,7 @@ class _Typing:
 class _Compiler(compiler.CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        # This pass fuses expressions of whole arrays, which kernels cannot allocate.
-        pipeline.passes = [p for p in pipeline.passes if p[0] is not typed_passes.NopythonRewrites]
+        pipeline.passes = [step for step in pipeline.passes if step[0] not in _UNUSED_PASSES]
         pipeline.finalize()
         return [pipeline]
 
