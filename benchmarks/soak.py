@@ -77,7 +77,10 @@ class Soak:
     def is_at_rest(self):
         saved = ModelDirectory(self.model).open(names=()).manifest["progress"]["tokens_trained"]
         time.sleep(3)
-        return saved == ModelDirectory(self.model).open(names=()).manifest["progress"]["tokens_trained"]
+        return (
+            saved
+            == ModelDirectory(self.model).open(names=()).manifest["progress"]["tokens_trained"]
+        )
 
     def stretch(self, lines, size):
         start = self.rng.randrange(len(lines) - size)

@@ -169,7 +169,10 @@ class ModelWriter:
 
     def room(self) -> int:
         """The bytes that a checkpoint may take, if all but the newest make way."""
-        room = shutil.disk_usage(self._path).free
+        try:
+            room = shutil.disk_usage(self._path).free
+        except OSError as error:
+            raise self._failure("the model", error) from error
         for version in self.directory.versions()[:-1]:
             with suppress(FileNotFoundError):  # it is being pruned
                 room += sum(f.stat().st_size for f in self.directory.folder(version).iterdir())
