@@ -68,7 +68,7 @@ def warm_up(model, corpus, *options):
     """Fills the compile cache for these options."""
     sample = model.with_name("warm-up.txt")
     with corpus.open("rb") as lines:
-        sample.write_bytes(b"".join(lines.readlines(2_000_000)))
+        sample.write_bytes(b"".join(lines.readlines(20_000_000)))
     train(model, [sample], *options)
 
 

@@ -13,7 +13,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from harness import row, run_parts, unpacked, warm_up
+from harness import row, run_parts, train, unpacked
 from speed import ONE_EPOCH
 from streamw2v.cli.main import main
 from streamw2v.engine import saver
@@ -97,7 +97,7 @@ def clocked(corpus, model, options):
 
 def profile(options, folder, _):
     corpus = unpacked("wikipedia.txt", folder)
-    warm_up(folder / "warm-up", corpus, *options)
+    train(folder / "warm-up", [corpus], *options, "--replay", 1)  # compiles every kernel
     spent, total, pairs = clocked(corpus, folder / "model", options)
     serial = sum(seconds for label, seconds in spent.items() if "serial" in label)
     rest = {"the rest, with saving": total - spent.total(), "all serial stages": serial}

@@ -1,6 +1,7 @@
 """Array types and the few array helpers that every layer uses."""
 
 import mmap
+import sys
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -20,6 +21,8 @@ UInt64s = Annotated[Array, np.uint64]
 Float32s = Annotated[Array, np.float32]
 Float64s = Annotated[Array, np.float64]
 
+MADV_POPULATE_WRITE = 23  # which the mmap module has no name for
+
 
 def reserve(shape: tuple[int, ...] | int, dtype: DTypeLike) -> Array:
     """Zeros that take memory only where they are written, so they never move or need to grow."""
@@ -34,6 +37,15 @@ def reserve(shape: tuple[int, ...] | int, dtype: DTypeLike) -> Array:
         with suppress(OSError):  # Linux may be built without huge pages
             memory.madvise(mmap.MADV_HUGEPAGE)  # rows are read at random, so the TLB matters
     return np.ndarray(shape, dtype, memory)
+
+
+def populate(array: Array, start: int, stop: int) -> None:
+    """Has the system supply the memory of some rows of a `reserve`d array now, where it can."""
+    first, last = (min(row, len(array)) * array.strides[0] for row in (start, stop))
+    first -= first % mmap.PAGESIZE
+    if sys.platform == "linux" and isinstance(array.base, mmap.mmap) and first < last:
+        with suppress(OSError):  # before Linux 5.14
+            array.base.madvise(MADV_POPULATE_WRITE, first, last - first)
 
 
 def lengths(matrix: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.model.entries import CANDIDATE, discount
+from streamw2v.model.entries import CANDIDATE, WAITING, discount
 from streamw2v.model.layout import GONE
 from streamw2v.model.lexicon import Lexicon, Lookup
 from streamw2v.model.phrases import PhraseRule, with_phrases
@@ -71,7 +71,9 @@ class Counter:
         storm_ids, storm_words, thinning = ids[:0], ids[:0], text.thinning
         if len(thinning.places):
             self._discount(ids, thinning, min_weight)
-            storm_ids = _erase_storm_ids(ids, places, ids[thinning.of(DROPPED_ID)])
+            dropped = ids[thinning.of(DROPPED_ID)]
+            if len(dropped := dropped[lexicon.entries.row_of[dropped] == WAITING]):
+                storm_ids = _erase_storm_ids(ids, places, dropped)
             if len(places) and len(repeated := thinning.of(DROPPED_TEMPLATE)) >= STORM:
                 storm_words = earned[0][np.isin(earned[0], ids[repeated])]
             thinning = thinning.sparing(places)  # so that a word with a row has a vector

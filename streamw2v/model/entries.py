@@ -109,6 +109,9 @@ def count(entries: Entries, ids: Int32s, min_count: int, min_weight: float, earn
     counts, row_of = entries.counts, entries.row_of
     n = 0
     for i in range(len(ids)):
+        ahead = ids[uint64(min(i + 2 * LOOKAHEAD, len(ids) - 1))]
+        prefetch(counts, ahead)  # another core has written them last
+        prefetch(row_of, ahead)
         if ids[i] >= 0:
             at = uint64(ids[i])
             counts[at] += 1

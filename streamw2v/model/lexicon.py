@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from streamw2v.arrays import Array, reserve
+from streamw2v.arrays import Array, populate, reserve
 from streamw2v.model import entries as kernels
 from streamw2v.model.entries import CANDIDATE, SIGHTINGS, Entries
 from streamw2v.model.layout import GONE
@@ -110,6 +110,12 @@ class Lexicon:
             more = reserve(2 * (len(in_use) + letters), np.uint8)
             more[: len(in_use)] = in_use
             self.entries = self.entries._replace(letters=more)
+
+    def populate(self) -> None:
+        """Gets the memory that the next ids will need. Any thread may call this at any time."""
+        entries, size = self.entries, len(self)
+        for name in ("keys", "counts", "aged", "row_of", "starts", "lengths"):
+            populate(getattr(entries, name), size, size + size // 4)
 
     def state(self) -> dict[str, Array]:
         columns = {f"token_{name}": column for name, column in self._columns(_SAVED).items()}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamw2v.arrays import Array
+from streamw2v.arrays import Array, populate
 from streamw2v.model.counter import Counter, Text
 from streamw2v.model.entries import CANDIDATE, Entries, renumber
 from streamw2v.model.hot_rows import heaviest
@@ -131,6 +131,9 @@ class Model:
         tables = build_tables(weights, self.settings, self.weights.log_odds)
         if not self.progress.pretrained:
             self.weights.recentre(plan.rows)
+        # Or page faults would take a third of the time in which counting holds up other threads.
+        populate(self.weights.matrices.inputs, plan.rows, plan.rows + plan.rows // 8)
+        self.lexicon.populate()
         if tables.rows >= self._tables.rows:
             self._tables = tables
         return tables

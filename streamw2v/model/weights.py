@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, int64
+from numpy import float32, int64, uint64
 
 from streamw2v.arrays import Array, Float32s, Int32s, UInt64s, as_floats, lengths, reserve
 from streamw2v.model.averaging import Averages, Schedule
 from streamw2v.model.hot_rows import SPARE_ROWS
 from streamw2v.model.layout import row_stride
-from streamw2v.model.sampling import random_fraction
+from streamw2v.model.sampling import random_bits
 from streamw2v.native.kernel import compiled
 from streamw2v.settings import Settings
 
@@ -131,7 +131,10 @@ class Weights:
 
 @compiled
 def _start(inputs: Float32s, rows: Int32s, keys: UInt64s, seed: int, dim: int) -> None:
+    scale = float32(FIRST_SPREAD / dim / 2**16)
     for i in range(len(rows)):
         row, own_seed = inputs[rows[i]], int(int64(keys[i])) ^ seed
+        bits = uint64(0)
         for d in range(dim):
-            row[d] = (random_fraction(own_seed, d) - float32(0.5)) * float32(FIRST_SPREAD / dim)
+            bits = bits >> uint64(16) if d % 4 else random_bits(own_seed, d)
+            row[d] = float32(int64(bits & uint64(0xFFFF)) - 2**15) * scale

@@ -239,6 +239,7 @@ def test_the_group_gets_saved_offsets_only(broker, topic):
 def test_a_group_with_a_member_is_reported_and_reading_goes_on(broker, topic, caplog):
     member = KafkaConsumer(topic, bootstrap_servers=broker.address, group_id=topic)
     with closing(member), Run(broker.address, topic, group=topic) as run:
+        wait_for(lambda: member.partitions_for_topic(topic))  # or it may join with no partitions
         wait_for(lambda: member.poll(100) or member.assignment())
         run.source.saved(dict(run.positions))
         wait_for(lambda: "Cannot commit offsets" in caplog.text)
