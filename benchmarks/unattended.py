@@ -64,9 +64,9 @@ def journal_cost(folder, _):
     corpus, write_entry = unpacked("wikipedia.txt", folder), Saver.write_entry
     spent = []
 
-    def timed(saver):
+    def timed(*arguments):
         began = time.thread_time()
-        write_entry(saver)
+        write_entry(*arguments)
         spent.append(time.thread_time() - began)
 
     for options in ([], ["--replay", "0"]):
@@ -146,7 +146,7 @@ def slow_queries(folder, rounds):
             "a generator that waits": lambda m=model, words=words: m[
                 (word for word in words if not time.sleep(0.005) and word in m)
             ],
-            "embed, which keeps a core busy": lambda m=model: m.embed(lines[:2000]),
+            "embed, which keeps a core busy": lambda m=model: m.embed(lines[:500]),
         }
 
         def speed(query, model=model):

@@ -20,7 +20,7 @@ from streamw2v.query.vectors import Vectors
 
 Answer = TypeVar("Answer")
 
-ATTEMPTS = 3  # after which a query gets a copy
+ATTEMPTS, SLOW = 3, 0.1  # after so many, or so many seconds, a query is run on a copy
 STALE_AFTER = (0.05, 0.25)  # seconds; only new words and counts lag, since the matrix is live
 INDEXED_AT_ONCE = 10_000  # words, so that training never waits long for the GIL
 
@@ -86,6 +86,7 @@ class LiveView:
 
     def query(self, question: Callable[[Vectors], Answer]) -> Answer:
         """`question` may be called more than once, and must not keep the vectors."""
+        began = time.monotonic()
         for _ in range(ATTEMPTS):
             view = self._current()
             view.vectors.version, named = self.version, set[int]()
@@ -99,6 +100,8 @@ class LiveView:
                 if self._still_holds(view, named):
                     return answer
             self.expire()
+            if time.monotonic() - began > SLOW:
+                break
         return question(self.copy())
 
     def copy(self) -> Vectors:

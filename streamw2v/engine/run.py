@@ -23,7 +23,7 @@ from streamw2v.text.reader import TokenReader
 TICK = 0.1  # seconds, like all below
 STUCK_AFTER = 60.0
 SPEED_SPAN = 5.0
-GIL_SLICE = 0.0005  # training threads need the GIL often, and only for a moment
+GIL_SLICE = 0.00002  # training threads need the GIL often, and only for a moment
 
 
 class Run:
