@@ -141,8 +141,10 @@ class Counter:
         """Repeats add no weight, beyond what a template's own words need to get and keep a row."""
         is_template, floor = thinning.fates == DROPPED_TEMPLATE, float(self._settings.min_count)
         entries, places = self.lexicon.entries, thinning.places
-        discount(entries, ids, places[is_template], max(2 * min_weight, floor))
-        discount(entries, ids, places[~is_template], floor)
+        if 2 * min_weight > floor:
+            discount(entries, ids, places[is_template], 2 * min_weight)
+            places = places[~is_template]
+        discount(entries, ids, places, floor)
 
     def _most_candidates(self, rows: int) -> int:
         capacity = self._settings.max_vocab

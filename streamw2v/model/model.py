@@ -144,9 +144,9 @@ class Model:
         if not (len(self.rows) and self.replay.written):
             return wanted
         # The buffer holds less than was read if an earlier run had no replay.
-        held = (
-            0 if self.progress.pretrained else min(self.progress.tokens_read, len(self.replay.ids))
-        )
+        # Repeats that stay in it as targets have less to teach.
+        held = min(self.progress.tokens_read, 2 * self.progress.tokens_kept, len(self.replay.ids))
+        held *= not self.progress.pretrained
         goal = max(min(YOUNG_PASSES * held, YOUNG_TOKENS), min(TINY_PASSES * held, TINY_TOKENS))
         return max(wanted, self.to_retrain, goal - self.progress.tokens_trained)
 

@@ -28,6 +28,7 @@ FREE_COPIES = 4  # times the copies of a usual record, so that passes over a cor
 TEMPLATE_SHARE = 0.25  # of a signature's records, that a token must be in to be a repeat
 MOST_VARIANTS = 12  # tokens that vary in a template, beyond which they are taken for ids...
 WORD_AFTER = 16  # ...but for those without a digit that come so many times
+WELL_KNOWN = 128  # copies of a log line's words, from which they need no closer look
 LOOKAHEAD = 32  # signatures by which prefetching runs ahead
 CAPACITY = 200_000  # signatures, and tokens under them
 MEMORY = 1_000_000  # tokens that are kept, after which all counts fall to a quarter
@@ -150,12 +151,15 @@ def _classify(
 
     Returns how many different tokens have varied under it.
     """
-    for key in keys:
-        prefetch_count(cells, mix(signature, key))
+    for i in range(len(keys)):
+        if kinds[i] < SAMPLED:
+            prefetch_count(cells, mix(signature, keys[i]))
     # Powers of four are trained; or of two in logs, which have little else.
     is_sampled = _is_power_of_two(int(records)) and (stream.is_logs or int(records) % 3 == 1)
     variants = 0.0
     for i in range(len(keys)):
+        if kinds[i] >= SAMPLED:  # an earlier signature has settled it, which is usual in logs
+            continue
         copies, kind = int(tally(cells, mix(signature, keys[i]), 1)), PLAIN  # but for the first
         if records <= stream.free_copies:
             continue
@@ -165,7 +169,8 @@ def _classify(
             else:
                 kind = SAMPLED if is_sampled else REPEAT
         else:
-            variants = tally(cells, mix(signature, VARIANTS), copies == 1)
+            if not stream.is_logs:
+                variants = tally(cells, mix(signature, VARIANTS), copies == 1)
             if copies >= WORD_AFTER:
                 is_due = copies < WORD_AFTER + FREE_COPIES or _is_power_of_two(copies)
                 kind = RECURRING if is_due else PLAIN
@@ -209,34 +214,61 @@ def _list_thinned(
 
 
 @compiled
+def _classify_well_known(cells: Cells, block: Signed, start: int, kinds: Bytes) -> float:
+    """A short cut for most lines of logs. Returns the copies, or 0 if it does not apply."""
+    state, words = ANYWHERE, 0
+    for i in range(len(kinds)):
+        is_word = not has_digit(block.text, block.starts, start + i)
+        state = mix(state ^ block.keys[uint64(start + i)], VARIANTS) if is_word else state
+        kinds[i], words = REPEAT * is_word, words + is_word
+    copies = tally(cells, state, 1) if words >= 2 and 4 * words >= len(kinds) else 0.0
+    if _is_power_of_two(int(copies)):
+        for i in range(len(kinds)):
+            kinds[i] = min(kinds[i], SAMPLED)
+    return copies if copies > WELL_KNOWN else 0.0
+
+
+@compiled
+def _classify_piece(
+    cells: Cells, signatures: UInt64s, keys: UInt64s, stream: _Stream, records: Float64s,
+    kinds: Bytes,
+) -> tuple[float, float]:  # fmt: skip
+    """Returns the most records that one of its signatures has had, and the most variants."""
+    most, variants = 1.0, 0.0
+    for k in range(len(signatures)):
+        records[k] = tally(cells, signatures[k], 1)
+        most = max(most, records[k])
+    if most >= 2:
+        for i in range(len(kinds)):
+            kinds[i] = PLAIN
+        for is_narrow in (False, True):
+            for k in range(len(signatures)):
+                if records[k] >= 2 and is_narrow == (records[k] < TEMPLATE_SHARE * most):
+                    n = _classify(cells, signatures[k], records[k], is_narrow, keys, stream, kinds)
+                    variants = max(variants, n)
+    return most, variants
+
+
+@compiled
 def _find_repeats(
     cells: Cells, kept: Float64s, block: Signed, room: _Room, places: Int32s, fates: Bytes
 ) -> int:
     n = first = 0
     for piece in range(len(block.pieces)):
         start, end, last = block.pieces[piece, 0], block.pieces[piece, 1], block.pieces[piece, 2]
-        most = 1.0
-        for k in range(first, last):
-            prefetch_count(cells, block.signatures[min(k + LOOKAHEAD, len(block.signatures) - 1)])
-            room.records[k - first] = tally(cells, block.signatures[k], 1)
-            most = max(most, room.records[k - first])
+        stream, kinds, variants = _stream(kept), room.kinds[: end - start], 0.0
+        most = _classify_well_known(cells, block, start, kinds) if stream.is_logs else 0.0
+        if not most:
+            for k in range(first + LOOKAHEAD, min(last + LOOKAHEAD, len(block.signatures))):
+                prefetch_count(cells, block.signatures[k])
+            signatures, keys = block.signatures[first:last], block.keys[start:end]
+            most, variants = _classify_piece(cells, signatures, keys, stream, room.records, kinds)
         thinned = 0
-        if most >= 2:
-            stream, kinds, variants = _stream(kept), room.kinds[: end - start], 0.0
-            for i in range(len(kinds)):
-                kinds[i] = PLAIN
-            for k in range(first, last):
-                records = room.records[k - first]
-                if records >= 2:
-                    signature, is_narrow = block.signatures[k], records < TEMPLATE_SHARE * most
-                    keys = block.keys[start:end]
-                    found = _classify(cells, signature, records, is_narrow, keys, stream, kinds)
-                    variants = max(variants, found)
-            if most > stream.free_copies:
-                thinned = _list_thinned(
-                    cells, block, start, kinds, stream.is_logs, variants > MOST_VARIANTS,
-                    places[n:], fates[n:],
-                )  # fmt: skip
+        if most > stream.free_copies:
+            thinned = _list_thinned(
+                cells, block, start, kinds, stream.is_logs, variants > MOST_VARIANTS,
+                places[n:], fates[n:],
+            )  # fmt: skip
         kept[OF_TEMPLATES if most >= 2 else OF_OTHERS] += end - start - thinned
         if not thinned:
             kept[RECORDS], kept[DISTINCT] = kept[RECORDS] + 1, kept[DISTINCT] + 1 / most
