@@ -133,6 +133,7 @@ def trickle(folder, _):
 
 def trickle_million(folder, _):
     corpus, model = million_words(folder)
+    measure([*COMMAND, "train", "--model", model, "--max-vocab", 1_100_000])  # room for new words
     trickle_into(model, corpus, 10)
 
 
