@@ -17,7 +17,8 @@ from streamw2v.engine.run import Run
 from streamw2v.engine.snapshot import take_snapshot
 from streamw2v.errors import UsageError
 from streamw2v.model.model import Model, Progress
-from streamw2v.query.vectors import Embeddings, Terms, Vectors, Word, listed
+from streamw2v.query.vectors import Embeddings, Terms, Vectors, listed
+from streamw2v.query.vocabulary import Word
 from streamw2v.settings import Settings
 from streamw2v.sources.iterable import IterableSource, Sentence
 from streamw2v.store.models import Contents, load_model, restore_model

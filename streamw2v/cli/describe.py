@@ -43,7 +43,7 @@ def vocab(args: argparse.Namespace) -> None:
     rows = by_frequency(words, counts, rows, args.top)
     print_lines(map("{}\t{}".format, pick(words, rows), counts[rows].tolist()))
     if not words:
-        log.warning("%s", explain.no_vectors(Vectors.load(args.model)))
+        log.warning("%s", explain.no_vectors(Vectors.load(args.model, outputs=False)))
 
 
 def phrases(args: argparse.Namespace) -> None:

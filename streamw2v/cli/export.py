@@ -15,7 +15,8 @@ from streamw2v.export import formats as exporting
 from streamw2v.export.deny_list import read_deny_list
 from streamw2v.export.synonyms import SynonymOptions
 from streamw2v.query import explain
-from streamw2v.query.vectors import PUBLISHED, Vectors
+from streamw2v.query.vectors import Vectors
+from streamw2v.query.vocabulary import PUBLISHED
 from streamw2v.settings import flag
 from streamw2v.store.follow import follow
 from streamw2v.store.reader import Checkpoint, ModelDirectory

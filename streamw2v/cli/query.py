@@ -15,7 +15,7 @@ def similar_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def similar(args: argparse.Namespace) -> None:
-    vectors = Vectors.load(args.model, args.encoding)
+    vectors = Vectors.load(args.model, args.encoding, outputs=False)
     _print_neighbours(vectors.most_similar(args.words, topn=args.top), args)
 
 
@@ -26,7 +26,7 @@ def analogy_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def analogy(args: argparse.Namespace) -> None:
-    vectors = Vectors.load(args.model, args.encoding)
+    vectors = Vectors.load(args.model, args.encoding, outputs=False)
     _print_neighbours(vectors.analogy(args.a, args.b, args.c, args.top), args)
 
 
@@ -44,7 +44,7 @@ def evaluate_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def evaluate(args: argparse.Namespace) -> None:
-    evaluator = Evaluator(Vectors.load(args.model, args.encoding), args.top)
+    evaluator = Evaluator(Vectors.load(args.model, args.encoding, outputs=False), args.top)
     reports: list[dict[str, Any]] = []
     for path in args.files:
         result = evaluator.evaluate(path, args.encoding)

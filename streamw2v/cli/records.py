@@ -51,7 +51,7 @@ def tokens(args: argparse.Namespace) -> None:
     settings, join_phrases = Settings(), None
     is_named = args.model != args.default_model
     if is_named or ModelDirectory(args.model).versions():
-        vectors = Vectors.load(args.model, args.encoding)
+        vectors = Vectors.load(args.model, args.encoding, outputs=False)
         settings = vectors.settings
         join_phrases = vectors.join_phrases if settings.phrases else None
     given = given_settings(args)
@@ -72,7 +72,7 @@ def embed_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def embed(args: argparse.Namespace) -> None:
-    vectors = Vectors.load(args.model, args.encoding)
+    vectors = Vectors.load(args.model, args.encoding, outputs=False)
     vectors.require_vectors()
     missed: Counter[str] = Counter()
     done = empty = 0

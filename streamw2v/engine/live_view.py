@@ -113,6 +113,7 @@ class LiveView:
             matrix, norms, admitted_at = (
                 a.copy() for a in (live.matrix, live.norms, live.admitted_at)
             )
+            outputs = None if live.outputs is None else live.outputs.copy()
             norms[self._model.rows.changed_in[: len(norms)] > view.generation] = 0
             if forgotten == len(self._model.lexicon.forgotten):  # which moves other words' rows
                 break
@@ -120,6 +121,7 @@ class LiveView:
             list(live.words), matrix, norms, live.counts, admitted_at, live.settings, self.version
         )
         vectors.tokens_read, vectors.scores = live.tokens_read, live.scores
+        vectors.outputs = outputs
         return vectors
 
     def expire(self) -> None:
@@ -159,6 +161,8 @@ class LiveView:
             index=_Index(self._rows, words),
         )  # fmt: skip
         vectors.tokens_read = model.progress.tokens_read
+        if model.settings.uses_noise:
+            vectors.outputs = model.weights.matrices.outputs[: len(ids), : model.settings.dim]
         vectors.scores = entries.scores[ids] if model.settings.phrases else None
         now = time.monotonic()
         self._good_until = now + min(max(STALE_AFTER[0], 20 * (now - began)), STALE_AFTER[1])

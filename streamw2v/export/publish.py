@@ -11,7 +11,8 @@ import psycopg
 from streamw2v.errors import Streamw2vError
 from streamw2v.export.database import Database, cause
 from streamw2v.export.postgres import Changes, VectorTable
-from streamw2v.query.vectors import PUBLISHED, Vectors
+from streamw2v.query.vectors import Vectors
+from streamw2v.query.vocabulary import PUBLISHED
 from streamw2v.store.follow import follow
 from streamw2v.store.reader import Checkpoint, ModelDirectory
 

@@ -13,8 +13,8 @@ SPELLING_CANDIDATES = 10_000
 SHOWN_LENGTH = 60
 
 
-class Vocabulary(Protocol):
-    """What an explanation needs of `Vectors`."""
+class Words(Protocol):
+    """What an explanation needs of a `Vocabulary`."""
 
     words: Sequence[str]
     index: Mapping[str, int]
@@ -29,7 +29,7 @@ class Vocabulary(Protocol):
     def exact_row(self, token: str) -> int | None: ...
 
 
-def no_vectors(vectors: Vocabulary) -> str:
+def no_vectors(vectors: Words) -> str:
     if len(vectors.matrix):
         cause = (
             "no word of its vocabulary has had another beside it; "
@@ -45,7 +45,7 @@ def no_vectors(vectors: Vocabulary) -> str:
     return f"The model has no vectors, because {cause}."
 
 
-def unknown_word(vectors: Vocabulary, word: str) -> str:
+def unknown_word(vectors: Words, word: str) -> str:
     if not len(vectors):
         return no_vectors(vectors)
     terms, shown = vectors.terms(word), _quoted(word)
@@ -68,7 +68,7 @@ def unknown_word(vectors: Vocabulary, word: str) -> str:
     return f"{shown} is not in the vocabulary; check its spelling."
 
 
-def read_as_class(vectors: Vocabulary, word: str, row: int) -> str | None:
+def read_as_class(vectors: Words, word: str, row: int) -> str | None:
     """A note for the user, if `word` was found in a row that stands for a whole class."""
     found = vectors.words[row]
     if found == word or not found.startswith("<"):
@@ -79,7 +79,7 @@ def read_as_class(vectors: Vocabulary, word: str, row: int) -> str | None:
     )
 
 
-def _close_spellings(vectors: Vocabulary, word: str) -> list[str]:
+def _close_spellings(vectors: Words, word: str) -> list[str]:
     from difflib import get_close_matches
 
     cases = dict.fromkeys([word.lower(), word.title(), word.upper()])

@@ -1,30 +1,19 @@
-"""Word vectors to query, from a checkpoint, a word2vec file or a running trainer."""
+"""The queries that programs can make of word vectors."""
 
-import logging
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamw2v.arrays import lengths, unit
-from streamw2v.errors import Streamw2vError, UnknownWordError, UsageError
-from streamw2v.query import explain
+from streamw2v.arrays import unit
+from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.query.search import nearest
-from streamw2v.query.words import PackedWords, WordIndex, by_frequency, pick
-from streamw2v.settings import Settings
-from streamw2v.store.reader import Checkpoint, ModelDirectory
-from streamw2v.text.phrases import JOINER, join_phrases
+from streamw2v.query.vocabulary import Vocabulary, Word
+from streamw2v.query.words import pick
 
-if TYPE_CHECKING:
-    from streamw2v.text.tokenizer import Tokenizer
-
-PUBLISHED = ("words", "counts", "vectors", "norms", "admitted_at", "scores")
 HALF_WEIGHT_FREQUENCY = 1e-3  # in a text's vector, a word this frequent counts half
 
-Word = str | int | np.integer  # an item id may be given as a number
 Terms = Word | np.ndarray | Iterable[Word | np.ndarray]
 
 
@@ -33,147 +22,8 @@ class Embeddings(NamedTuple):
     unknown: list[list[str]]  # each text's words that have no vector
 
 
-class Vectors:
-    """Words and their vectors, with gensim's names for the queries.
-
-    Nothing is copied: `matrix` may be a strided view of rows that are being trained, and `words`
-    and `index` may run ahead of it. A row whose norm is 0 has no vector.
-    """
-
-    def __init__(
-        self,
-        words: Sequence[str],
-        matrix: np.ndarray,
-        norms: np.ndarray,
-        counts: np.ndarray,
-        admitted_at: np.ndarray,
-        settings: Settings,
-        version: int | None = None,
-        index: Mapping[str, int] | None = None,
-    ) -> None:
-        self.words = words
-        self.matrix = matrix
-        self.norms = norms[: len(matrix)]
-        self.counts = counts[: len(matrix)]
-        self.admitted_at = admitted_at[: len(matrix)]
-        self.settings = settings
-        self.version = version
-        self.index = WordIndex(words) if index is None else index
-        self.tokens_read: int | None = None  # where known, it explains an empty model
-        self.phrases: Sequence[str] = ()  # where known, the words that stand for several tokens
-        self.scores: np.ndarray | None = None  # where known, each phrase's latest score, by row
-        self.warns = True  # in the log, when a query is answered for a class such as <num>
-        self.from_file = False  # a word2vec file, whose tokenizer is not known
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str], encoding: str = "utf-8") -> Self:
-        """The newest checkpoint of a model directory, or a word2vec file in `encoding`."""
-        if Path(path).is_dir() or not Path(path).exists():
-            return cls.of(ModelDirectory(path).open([*PUBLISHED, "phrases"]))
-        from streamw2v.store.word2vec_format import read_word2vec
-
-        words, matrix = read_word2vec(path, encoding)
-        # The file has only ranks. Zipf's law turns them into counts in the same strict order.
-        counts = len(words) ** 2 // np.arange(1, len(words) + 1)
-        settings = Settings(dim=matrix.shape[1], tokenizer="whitespace", min_count=1)
-        vectors = cls(words, matrix, lengths(matrix), counts, np.zeros_like(counts), settings)
-        vectors.index = dict(zip(words, range(len(words)), strict=True))
-        vectors.from_file = True
-        return vectors
-
-    @classmethod
-    def of(cls, checkpoint: Checkpoint) -> Self:
-        words, counts, matrix, norms, admitted_at = (
-            checkpoint.arrays[name] for name in PUBLISHED[:5]
-        )
-        settings = Settings.of(checkpoint.manifest["settings"])
-        vectors = cls(
-            PackedWords(words), matrix, norms, counts, admitted_at, settings, checkpoint.version
-        )
-        vectors.tokens_read = checkpoint.manifest.get("progress", {}).get("tokens_read")
-        vectors.scores = checkpoint.arrays.get("scores")
-        if "phrases" in checkpoint.arrays:
-            vectors.phrases = PackedWords(checkpoint.arrays["phrases"])
-        return vectors
-
-    @property
-    def vector_size(self) -> int:
-        return int(self.matrix.shape[1])
-
-    @cached_property
-    def index_to_key(self) -> list[str]:
-        """The words that have a vector, most frequent first."""
-        return pick(self.words, self.ranked_rows())
-
-    def __len__(self) -> int:
-        return int(np.count_nonzero(self.norms))
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.index_to_key)
-
-    def __contains__(self, word: object) -> bool:
-        return isinstance(word, Word) and self._find_and_tell(word) is not None
-
-    def __getitem__(self, word: Word | Iterable[Word]) -> np.ndarray:
-        """A copy of the word's vector, or a matrix for several words."""
-        if isinstance(word, Word):
-            return np.array(self.matrix[self.row(word)])
-        return self.matrix[[self.row(each) for each in word]]
-
-    def exact_row(self, token: str) -> int | None:
-        """The row of exactly this token, if it has a vector."""
-        row = self.index.get(token)
-        return row if row is not None and row < len(self.norms) and self.norms[row] > 0 else None
-
-    def find(self, word: Word) -> int | None:
-        """The row of the word as it is given, or else as the model's tokenizer reads it."""
-        word = str(word)
-        if (row := self.exact_row(word)) is not None:
-            return row
-        from streamw2v.text.tokenizer import ready_token
-
-        if (row := self.exact_row(ready_token(word))) is not None:
-            return row
-        terms = self.terms(word)
-        return self.exact_row(terms[0]) if len(terms) == 1 else None
-
-    def row(self, word: Word) -> int:
-        """As `find`, but an unknown word is an error that says why."""
-        row = self._find_and_tell(word)
-        if row is None:
-            raise UnknownWordError(explain.unknown_word(self, str(word)))
-        return row
-
-    def require_vectors(self) -> None:
-        if not len(self):
-            raise Streamw2vError(explain.no_vectors(self))
-
-    def ranked_rows(self, limit: int | None = None) -> np.ndarray:
-        """The rows that have a vector, most frequent first, ties by word."""
-        return by_frequency(self.words, self.counts, np.flatnonzero(self.norms > 0), limit)
-
-    def terms(self, text: str) -> list[str]:
-        """The text's tokens as the model reads them, with its phrases joined."""
-        return self.join_phrases(_tokenizer(self.settings).split(text))
-
-    def join_phrases(self, tokens: list[str]) -> list[str]:
-        """As training would join them now."""
-        if self.from_file and not all(map(self.index.__contains__, tokens)):
-            from streamw2v.query.file_terms import file_terms
-
-            return file_terms(tokens, self.index.__contains__)
-        if not self.settings.phrases:
-            return tokens
-
-        def find(terms: np.ndarray, marked: np.ndarray) -> np.ndarray:
-            places = np.flatnonzero(marked[:-1] | marked[1:])
-            return places[[self._is_phrase(pair) for pair in name(terms, places)]]
-
-        def name(terms: np.ndarray, places: np.ndarray) -> np.ndarray:
-            pairs: np.ndarray = terms[places] + JOINER + terms[places + 1]
-            return pairs
-
-        return list(join_phrases(np.array(tokens, object), find, name))
+class Vectors(Vocabulary):
+    """Words and their vectors, with gensim's names for the queries."""
 
     def most_similar(
         self, positive: Terms = (), negative: Terms = (), topn: int = 10
@@ -234,17 +84,6 @@ class Vectors:
             copy.expandos["count"] = self.counts[rows]
         return copy
 
-    def _find_and_tell(self, word: Word) -> int | None:
-        row = self.find(word)
-        if self.warns and row is not None and (note := explain.read_as_class(self, str(word), row)):
-            _warn_once(note)
-        return row
-
-    def _is_phrase(self, pair: str) -> bool:
-        if (row := self.exact_row(pair)) is None:
-            return False
-        return self.scores is None or bool(self.scores[row] > self.settings.phrase_threshold)
-
     def _weights(self, rows: np.ndarray) -> np.ndarray:
         result: np.ndarray = self._half_weight_count / (self._half_weight_count + self.counts[rows])
         return result.astype(np.float32)
@@ -252,18 +91,6 @@ class Vectors:
     @cached_property
     def _half_weight_count(self) -> float:
         return max(HALF_WEIGHT_FREQUENCY * float(self.counts.sum()), 1.0)
-
-
-@lru_cache(maxsize=1000)
-def _warn_once(note: str) -> None:
-    logging.getLogger(__name__).warning("%s", note)
-
-
-@lru_cache(maxsize=8)
-def _tokenizer(settings: Settings) -> "Tokenizer":
-    from streamw2v.text.tokenizer import Tokenizer
-
-    return Tokenizer(settings)
 
 
 def listed(terms: Any) -> list[Word | np.ndarray]:
