@@ -13,6 +13,7 @@ from streamw2v.errors import UsageError
 
 MAX_TOKEN_BYTES = 1024
 TREE_ALPHA = 0.02  # a path has twice as many targets as five negatives
+SESSION_DEFAULTS = {"tokenizer": "whitespace", "window": 10, "sample": 0.0, "min_count": 1}
 
 
 def option(
@@ -44,6 +45,10 @@ class Settings:
     loss: str = option(
         "ns", "negative sampling, hierarchical softmax, noise-contrastive estimation, or hs+ns",
         choices=("ns", "hs", "nce", "hs+ns"), fixed=True,
+    )  # fmt: skip
+    sessions: bool = option(
+        False, "the input is items in order, as --session-key makes it; it has its own defaults",
+        fixed=True,
     )  # fmt: skip
     window: int = option(5, "most context words on each side", within=(1, 10_000))
     fixed_window: bool = option(False, "always use the whole window, as item sequences want")
@@ -104,6 +109,7 @@ class Settings:
         """Settings for a new model."""
         _refuse_unknown(options)
         defaults: dict[str, Any] = {"alpha": TREE_ALPHA} if options.get("loss") == "hs" else {}
+        defaults |= SESSION_DEFAULTS if options.get("sessions") else {}
         return cls(**{**defaults, **options})
 
     def changed(self, options: Mapping[str, Any]) -> Self:

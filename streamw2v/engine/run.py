@@ -142,7 +142,8 @@ class Run:
         training.result()
 
     def _train(self) -> None:
-        thins = self._model.settings.sample and not self._counted
+        settings = self._model.settings
+        thins = settings.sample and not (self._counted or settings.sessions)
         for self.epoch, source in enumerate(self._sources):  # noqa: B020
             if self.epoch:
                 source.start({})
