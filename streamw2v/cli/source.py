@@ -1,22 +1,10 @@
 """The options that say where input comes from, and how it divides into records."""
 
 import argparse
-import os
-from pathlib import Path
+from dataclasses import fields
 
-from streamw2v.errors import UsageError
-from streamw2v.settings import Settings
-from streamw2v.sources.base import FORMATS, Format, Positions, Source
-from streamw2v.store.layout import LOCK
-from streamw2v.text.reader import TokenReader
-
-KAFKA_ONLY = {
-    "topic": "--topic",
-    "group": "--group",
-    "start_at": "--from",
-    "until_end": "--until-end",
-    "kafka_config": "--kafka-config",
-}
+from streamw2v.engine.inputs import Input
+from streamw2v.sources.base import FORMATS, Format, Source
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,68 +40,14 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     add("--kafka-config", metavar="FILE", help="client properties, for TLS and SASL")
 
 
+def given_input(args: argparse.Namespace) -> Input:
+    names = [option.name for option in fields(Input)]
+    return Input(**{name: v for name in names if (v := getattr(args, name, None)) is not None})
+
+
 def record_format(args: argparse.Namespace, whole_lines: bool = False) -> Format:
-    fields = tuple(dict.fromkeys(args.field or ()))
-    return Format(args.format or "text", fields, not args.no_header, whole_lines)
-
-
-def open_sources(args: argparse.Namespace, epochs: int) -> list[Source]:
-    """The source of new text, and then one for each later epoch."""
-    paths = [Path(name) for name in args.files or ["-"]]
-    is_pipe = any(
-        str(p) == "-" or (p.exists() and not p.is_file() and not p.is_dir()) for p in paths
-    )
-    if epochs > 1 and (is_pipe or args.follow):
-        raise UsageError("--epochs rereads named files; for a stream, raise --replay instead.")
-    later = [open_files(args, record_format(args), remember=False) for _ in range(epochs - 1)]
-    return [open_source(args), *later]
-
-
-def open_source(args: argparse.Namespace) -> Source:
-    format = record_format(args)
-    if args.kafka is None:
-        for name, flag in KAFKA_ONLY.items():
-            if getattr(args, name):
-                raise UsageError(f"{flag} is for Kafka; add --kafka HOST:PORT, or leave it out.")
-        return open_files(args, format, remember=True)
-
-    from streamw2v.sources.kafka.source import KafkaSource
-
-    if args.files or args.follow:
-        raise UsageError("One run reads either files or Kafka; leave out the paths or --kafka.")
-    if format.is_table and format.header:
-        raise UsageError("A topic has no header; add --no-header, and give --field a number.")
-    return KafkaSource(
-        args.kafka,
-        [topic.strip() for names in args.topic or () for topic in names.split(",")],
-        group=args.group,
-        start_at=args.start_at,
-        until_end=args.until_end,
-        config_file=args.kafka_config,
-        format=format.name,
-        encoding=args.encoding,
-    )
+    return given_input(args).record_format(whole_lines)
 
 
 def open_files(args: argparse.Namespace, format: Format, remember: bool) -> Source:
-    def is_model(folder: str) -> bool:
-        return os.path.lexists(Path(folder, LOCK)) or Path(folder).resolve() == model
-
-    model = Path(args.model).resolve() if args.files else None
-    for path in args.files:
-        if Path(path).is_dir() and is_model(path):
-            raise UsageError(f"{path} is a model's directory; keep the input in another.")
-    if not args.follow:
-        from streamw2v.sources.files import FileSource
-
-        return FileSource(args.files, format, args.encoding, remember, is_model)
-
-    from streamw2v.sources.following import FollowSource
-
-    return FollowSource(args.files, format, args.encoding, remember, is_model)
-
-
-def open_reader(args: argparse.Namespace, settings: Settings, positions: Positions) -> TokenReader:
-    """It refuses input that plainly needs an option which the user has left to its default."""
-    left_out = [f"--{name}" for name in ("format", "tokenizer") if getattr(args, name) is None]
-    return TokenReader(settings, record_format(args), args.encoding, positions, refuse=left_out)
+    return given_input(args).open_files(format, remember)

@@ -14,7 +14,7 @@ from streamw2v.cli import count
 from streamw2v.cli.progress import json_line, reporting
 from streamw2v.cli.serving import add_access_arguments, serve_in_background
 from streamw2v.cli.settings import add_settings, given_settings
-from streamw2v.cli.source import add_source_arguments, open_reader, open_sources
+from streamw2v.cli.source import add_source_arguments, given_input
 from streamw2v.engine.advice import advice
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.run import Run
@@ -52,13 +52,13 @@ def train_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def train(args: argparse.Namespace) -> None:
-    options = given_settings(args)
-    sources = open_sources(args, args.epochs)
+    options, input = given_settings(args), given_input(args)
+    sources = input.open_sources(args.epochs)
     _stop_on_signals(sources)
     with ModelWriter(args.model, args.fresh) as writer, ExitStack() as stack:
         saver = _open_model(writer, options, args)
         model, tokens_before = saver.engine.model, saver.engine.model.progress.tokens_read
-        reader = open_reader(args, model.settings, model.positions)
+        reader = input.open_reader(model.settings, model.positions)
         run = Run(saver.engine, sources, reader, args.total_words, saver, args.checkpoint_every)
         if args.serve:
             stack.enter_context(serve_in_background(args.serve, args, run))

@@ -5,7 +5,7 @@ import ssl
 
 import pytest
 
-from streamw2v.cli.source import add_source_arguments, open_source
+from streamw2v.cli.source import add_source_arguments, given_input
 from streamw2v.errors import UsageError
 from streamw2v.sources.kafka.config import client_settings
 from streamw2v.sources.kafka.offsets import starting_point
@@ -14,7 +14,7 @@ from streamw2v.sources.kafka.offsets import starting_point
 def source_for(*argv):
     parser = argparse.ArgumentParser()
     add_source_arguments(parser)
-    return open_source(parser.parse_args(argv))
+    return given_input(parser.parse_args(argv)).open_source()
 
 
 @pytest.fixture
