@@ -61,9 +61,7 @@ class Counter:
 
     def count(self, text: Text, min_weight: float) -> Counted:
         lexicon, min_count = self.lexicon, self._settings.min_count
-        self._age_if_due()
-        self._total_weight += text.kept
-        self._unaged += text.kept
+        self.advance(text.kept)
         ids = lexicon.identify(text.lookup, add=True)
         places = lexicon.count(ids, min_count, min_weight)
         earned = [ids[places]]
@@ -80,6 +78,12 @@ class Counter:
         ids, phrases = self._with_phrases(thinning.apply(ids), is_new=True)
         earned += [some[lexicon.count(some, min_count, min_weight)] for some in phrases]
         return Counted(ids, np.concatenate(earned), storm_ids, storm_words)
+
+    def advance(self, kept: int) -> None:
+        """Moves the clock of ageing on by so many tokens."""
+        self._age_if_due()
+        self._total_weight += kept
+        self._unaged += kept
 
     def reread(self, text: Text) -> Array:
         """The ids to train on, for text that was counted before."""
@@ -107,7 +111,7 @@ class Counter:
 
     def state(self) -> dict[str, Array]:
         pairs = {"pairs": self.pairs.memory} if self.pairs else {}
-        return self.lexicon.state() | self._ageing() | pairs
+        return self.lexicon.state() | self.ageing() | pairs
 
     def restore(self, state: Mapping[str, Array]) -> None:
         self.lexicon.restore(state)
@@ -117,7 +121,7 @@ class Counter:
             self.pairs.memory[:] = state["pairs"]
 
     def take_changes(self, also: Array) -> dict[str, Array]:
-        return self.lexicon.take_changes(also) | self._ageing()
+        return self.lexicon.take_changes(also) | self.ageing()
 
     def take_pair_changes(self) -> dict[str, Array]:
         """Any thread may call this at any time."""
@@ -172,7 +176,7 @@ class Counter:
         if self.pairs:
             self.pairs.age(0.5**halvings)
 
-    def _ageing(self) -> dict[str, Array]:
+    def ageing(self) -> dict[str, Array]:
         ageing = np.array([self._total_weight, self._unaged])
         return {"ageing": ageing, "halvings": np.array([self.halvings])}
 

@@ -63,6 +63,11 @@ class Weights:
         if settings.uses_noise:
             self._by_row["outputs"] = self.matrices.outputs
 
+    @property
+    def by_row(self) -> Mapping[str, Array]:
+        """Every array that has a line for each row, whole."""
+        return self._by_row
+
     def start(self, rows: Array, keys: Array) -> None:
         """Gives cleared or unused rows their first vectors, drawn by their keys and the seed."""
         _start(self.matrices.inputs, rows, keys, self._settings.seed, self._settings.dim)

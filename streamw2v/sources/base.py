@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
 from streamw2v.errors import UsageError
+from streamw2v.sources.share import WHOLE
 
 # Where each file or partition stands, by a key that the source chooses. Saved with the weights.
 Positions = Mapping[str, Any]
@@ -112,6 +113,7 @@ class Source:
 
     stopping = False
     can_reread = False  # whether what it gives can be had again from older positions
+    share = WHOLE  # set before `start` if other readers add to the same positions
 
     def start(self, positions: Positions) -> Positions:
         """Get ready to go on from `positions`, or fail before anything is trained.

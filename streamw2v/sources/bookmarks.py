@@ -83,6 +83,11 @@ class Bookmarks:
         for serial in self._marks:
             self.release(serial)
 
+    def number_apart(self, number: int, total: int) -> None:
+        """For one of `total` readers that add to the same positions, each with its own serials."""
+        first = next(self._serials)
+        self._serials = count(first + (number - first) % total, total)
+
     def prune(self) -> Positions:
         """Changes that drop the oldest bookmarks of files that are gone or were replaced."""
         if len(self._free) <= MAX_DEPARTED:

@@ -62,6 +62,11 @@ class FileSource(PathSource):
     _total_bytes: int | None = None
     _earlier_bytes = _current_bytes = 0
 
+    @property
+    def inputs(self) -> list[Input]:
+        """What `start` found."""
+        return list(self._inputs.values())
+
     def start(self, positions: Positions) -> Positions:
         self._restore(positions)
         inputs: dict[Identity, Input] = {}

@@ -280,6 +280,9 @@ class FollowSource(PathSource):
     def _follow(self, key: Identity, seen: Seen, size: int) -> None:
         path = seen.path
         with self.open(path, key) as reader:
+            if not self.share.has_file(reader.opening, is_whole=bool(reader.compressed)):
+                self._passed_over[key] = seen
+                return
             is_text = self.format.name == "msgpack" or not listing.is_binary(reader)
             if not is_text and path not in self._watcher.named:
                 self._pass_over(key, seen)

@@ -62,6 +62,7 @@ class PathSource(Source):
     def _restore(self, positions: Positions) -> None:
         positions = positions if self.remember else {}
         self.bookmarks = Bookmarks(positions, lambda: self.stopping)
+        self.bookmarks.number_apart(self.share.number, self.share.total)
         self.parts = Parts(positions)
         self.tables = {
             key: value for key, value in positions.items() if key.startswith(TABLE_PREFIX)

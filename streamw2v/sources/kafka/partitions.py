@@ -14,6 +14,7 @@ from typing import NamedTuple
 from streamw2v.sources.base import Block
 from streamw2v.sources.kafka.cluster import Leadership, Metadata, Topic
 from streamw2v.sources.kafka.offsets import EARLIEST, UNKNOWN, Position, position_key
+from streamw2v.sources.share import WHOLE, Share
 
 NO_BROKER = -1
 READ_AHEAD_BYTES = 4 << 20  # a broker is asked for more while less than this from it waits
@@ -70,13 +71,16 @@ class Partitions:
     """Hold `lock` to use it, or any of its partitions."""
 
     def __init__(
-        self, saved: dict[tuple[str, int], Position], start_at: int, until_end: bool
-    ) -> None:
+        self, saved: dict[tuple[str, int], Position], start_at: int, until_end: bool,
+        share: Share = WHOLE,
+    ) -> None:  # fmt: skip
         self.lock = threading.Condition()  # notified when there is news for the source's reader
         self.all = {
             key: Partition(*key, position, position.offset, position.offset)
             for key, position in saved.items()
+            if share.has_partition(*key)
         }
+        self._share = share
         self.until_end = until_end
         self.error: Exception | None = None  # one that ends the run
         self._bytes_waiting: Counter[int] = Counter()  # by broker
@@ -147,7 +151,8 @@ class Partitions:
                     partition.exists = False
             elif topic.id not in self._retired_ids:  # which only a stale broker still reports
                 self._deleted.discard(name)
-                self._update_topic(name, topic)
+                own = {n: p for n, p in topic.partitions.items() if self._share.has_partition(name, n)}
+                self._update_topic(name, topic._replace(partitions=own))
         self._has_begun = True
         self.wake_fetchers()
 
@@ -158,7 +163,7 @@ class Partitions:
         known = self._of(name)
         if topic.id and any(p.position.topic_id not in (None, topic.id) for p in known):
             self._retire(name, known)
-        elif known and len(topic.partitions) > len(known):
+        elif known and len(topic.partitions) > len(known) and self._share.total == 1:
             log.info("Topic %s has grown to %d partitions.", name, len(topic.partitions))
         for partition in known:
             partition.exists = False

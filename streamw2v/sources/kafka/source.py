@@ -62,7 +62,7 @@ class KafkaSource(Source):
         saved = saved_positions(positions, self.topics)
         if self.start_at and (known := dict.fromkeys(topic for topic, _ in saved)):
             log.info("--from does not apply to %s: the model has its offsets.", ", ".join(known))
-        partitions = self._partitions = Partitions(saved, self._when, self.until_end)
+        partitions = self._partitions = Partitions(saved, self._when, self.until_end, self.share)
         link, metadata = self._first_contact()
         self._watcher = Watcher(self._cluster, link, partitions, lambda: self._decoding)
         try:
