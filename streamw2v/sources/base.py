@@ -5,6 +5,7 @@ from collections.abc import Generator, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
+from streamw2v.arrays import Array
 from streamw2v.errors import UsageError
 
 # Where each file or partition stands, by a key that the source chooses. Saved with the weights.
@@ -61,6 +62,15 @@ class Part(NamedTuple):
     shared: dict[str, Any]  # where the reader keeps that text for the other parts
 
 
+class Envelopes(NamedTuple):
+    """What Kafka holds beside each record's value."""
+
+    data: bytes
+    key_starts: Array  # in `data`
+    key_ends: Array
+    timestamps: Array  # in milliseconds, or -1
+
+
 @dataclass(frozen=True)
 class Block:
     """About one batch of input.
@@ -80,6 +90,7 @@ class Block:
     encoding: str = "utf-8"
     table: Table | None = None
     part: Part | None = None
+    envelopes: Envelopes | None = None
     followed: bool = False  # from a file that is followed as it grows
 
     @property

@@ -128,13 +128,13 @@ def _is_line(data: Bytes, start: int, end: int, line: Bytes) -> int:
 @compiled
 def copy_cells(
     data: Bytes, delimiter: int, width: int, header: Bytes, wanted: Int64s, spans: Int64s,
-    out: Bytes, rows: Int64s,
+    as_tokens: int, out: Bytes, rows: Int64s,
 ) -> int:  # fmt: skip
     """Copies each usable row's `wanted` columns to `out` in that order, a line for each.
 
-    With none wanted, a row becomes one line with each cell as a token. A row may have at most
-    `width` cells that are not empty. Returns the number of `rows` [lines, 3] filled. `spans`
-    [wanted, 3] is scratch space.
+    With `as_tokens`, each is one token. With none wanted, a row becomes one line with each cell
+    as a token. A row may have at most `width` cells that are not empty. Returns the number of
+    `rows` [lines, 3] filled. `spans` [wanted, 3] is scratch space.
     """
     at = o = count = 0
     while at < len(data):
@@ -171,7 +171,10 @@ def copy_cells(
         elif len(wanted) == 0:
             out[o - 1] = LF
         for k in range(len(wanted) if kind == USABLE else 0):
-            o = _copy_cell(data, spans[k, 0], spans[k, 1], spans[k, 2], out, o)
+            if as_tokens:
+                o = _copy_token(data, spans[k, 0], spans[k, 1], spans[k, 2], out, o) - 1
+            else:
+                o = _copy_cell(data, spans[k, 0], spans[k, 1], spans[k, 2], out, o)
             out[o], o = LF, o + 1
         rows[count, KIND], rows[count, START], rows[count, TEXT_END] = kind, row_start, o
         count += 1

@@ -33,19 +33,14 @@ class ColumnExtractor:
 
     def values(self, block: Block) -> Values:
         data, text, rows = self._copied(block)
-        kinds = rows[:, cells.KIND]
-        bad = rows[kinds >= cells.TOO_SHORT]
-        places = _lines_at(data, bad[:, cells.START])
-        faults = [
-            Fault(place, *PROBLEMS[kind])
-            for place, kind in zip(places, bad[:, cells.KIND].tolist(), strict=True)
-        ]
-        used = int(np.count_nonzero(kinds == cells.USABLE))
-        return Values(*((b"", text) if self._is_ready else (text, b"")), used, faults)
+        used = int(np.count_nonzero(rows[:, cells.KIND] == cells.USABLE))
+        return Values(
+            *((b"", text) if self._is_ready else (text, b"")), used, row_faults(data, rows)
+        )
 
     def entries(self, block: Block) -> Iterator[Entry]:
         data, text, rows = self._copied(block)
-        start, places = 0, _lines_at(data, rows[:, cells.START])
+        start, places = 0, lines_at(data, rows[:, cells.START])
         for place, (kind, _, end) in zip(places, rows.tolist(), strict=True):
             if kind == cells.USABLE:
                 own, start = text[start : end - 1], end
@@ -71,24 +66,26 @@ class ColumnExtractor:
         count = cells.copy_cells(
             np.frombuffer(data, np.uint8), ord(table.delimiter), len(table.columns) or ANY_WIDTH,
             np.frombuffer(table.header, np.uint8), wanted, np.empty((len(wanted), 3), np.int64),
-            out, rows,
+            self._is_ready, out, rows,
         )  # fmt: skip
         return data, out[: rows[count - 1, cells.TEXT_END]].tobytes(), rows[:count]
 
     def _wanted(self, table: Table) -> list[int]:
-        if not self._format.header:
-            return [*dict.fromkeys(int(field) - 1 for field in self._format.fields)]
-        if not self._format.fields:
+        if self._format.header and not self._format.fields:
             return [next(k for k, name in enumerate(table.columns) if name)]
-        wanted = []
-        for field in self._format.fields:
-            found = tables.columns_named(field, table.columns)
-            if not found:
-                raise UnreadableError(f"has no column {field}", _choice_of(table.columns))
-            if len(found) > 1:
-                raise UnreadableError(f"has {len(found)} columns named {field}", "rename them")
-            wanted += found
-        return [*dict.fromkeys(wanted)]
+        return [
+            *dict.fromkeys(self._column(table, name, "--field") for name in self._format.fields)
+        ]
+
+    def _column(self, table: Table, name: str, flag: str) -> int:
+        if not self._format.header:
+            return int(name) - 1
+        found = tables.columns_named(name, table.columns)
+        if not found:
+            raise UnreadableError(f"has no column {name}", _choice_of(table.columns, flag))
+        if len(found) > 1:
+            raise UnreadableError(f"has {len(found)} columns named {name}", "rename them")
+        return found[0]
 
     def _table_of(self, data: bytes) -> Table:
         """For rows from Kafka, or from a source that found no header in them."""
@@ -111,20 +108,26 @@ class ColumnExtractor:
         )
 
 
-def _choice_of(columns: Sequence[str]) -> str:
+def row_faults(data: bytes, rows: Array) -> list[Fault]:
+    bad = rows[rows[:, cells.KIND] >= cells.TOO_SHORT]
+    places, kinds = lines_at(data, bad[:, cells.START]), bad[:, cells.KIND].tolist()
+    return [Fault(place, *PROBLEMS[kind]) for place, kind in zip(places, kinds, strict=True)]
+
+
+def _choice_of(columns: Sequence[str], flag: str = "--field") -> str:
     if not columns:
         return (
             "if it has no header, add --no-header, which takes each cell as a token, "
             "or with --field N reads column N"
         )
-    return f"name one with --field: {listed(columns)}"
+    return f"name one with {flag}: {listed(columns)}"
 
 
 def listed(columns: Sequence[str]) -> str:
     return ", ".join(map(sniffing.shown, islice(filter(None, columns), MOST_COLUMNS_LISTED)))
 
 
-def _lines_at(data: bytes, offsets: Array) -> list[int]:
+def lines_at(data: bytes, offsets: Array) -> list[int]:
     if not len(offsets):
         return []
     lines: list[int] = np.flatnonzero(line_ends(data)).searchsorted(offsets).tolist()

@@ -1,11 +1,10 @@
 """JSON and msgpack records to the text, or the ready tokens, in their fields."""
 
-import json
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -13,19 +12,16 @@ import msgspec
 
 from streamw2v.sources.base import Block, Format
 from streamw2v.sources.framing import MAX_RECORD_BYTES
-from streamw2v.sources.reading import compression
 from streamw2v.text import sniffing
-from streamw2v.text.cleaning import clean_spaces
+from streamw2v.text.mistakes import EVENTS_ADVICE
+from streamw2v.text.objects import UNDECODABLE, decode_leniently, field_advice, follow, malformed
 from streamw2v.text.screening import Fault, records_of
 from streamw2v.text.tokenizer import ready_token
 from streamw2v.text.values import Entry, Values, gathered
 
 Value = str | list[str | int]
-MOST_KEYS_LISTED = 30
 PIECE_BYTES = 1 << 20  # a longer JSON value is decoded this much at a time
 RECORDS_TO_SEE_A_FIELD = 1000
-_ONE_A_LINE = "--format jsonl takes one whole record a line, as jq -c writes them"
-_UNDECODABLE = (ValueError, RecursionError, TypeError, OverflowError)
 _COLOURED = re.compile(rb"\x1b\[[\d;]*m")
 
 log = logging.getLogger(__name__)
@@ -70,7 +66,7 @@ class FieldExtractor:
         records = block.data
         if isinstance(records, list) and records and records[0].startswith(sniffing.SCHEMA_ID):
             records = [r[5:] if r.startswith(sniffing.SCHEMA_ID) else r for r in records]
-        with suppress(*_UNDECODABLE):
+        with suppress(*UNDECODABLE):
             if self._format == "jsonl" or records is block.data:
                 return self._noted(self._all_at_once(records))
         return self._noted(gathered(self.entries(block)))
@@ -142,7 +138,7 @@ class FieldExtractor:
         texts, lists, found = [], [], None
         for field in self._fields:
             if self._format == "jsonl" and len(record) > PIECE_BYTES:
-                with suppress(*_UNDECODABLE):
+                with suppress(*UNDECODABLE):
                     text, ready = _long_value(field, record)
                     texts.append(text)
                     lists.append(ready)
@@ -150,12 +146,13 @@ class FieldExtractor:
                     continue
             try:
                 found = field.value(field.decoder.decode(record))
-            except _UNDECODABLE:
+            except UNDECODABLE:
                 try:
-                    whole = self._decode_leniently(record) if whole is msgspec.UNSET else whole
-                except _UNDECODABLE as error:
-                    return Entry(place, fault=self._malformed(record, place, error))
-                found = _follow(whole, field.path)
+                    if whole is msgspec.UNSET:
+                        whole = decode_leniently(self._format, record)
+                except UNDECODABLE as error:
+                    return Entry(place, fault=malformed(self._format, record, place, error))
+                found = follow(whole, field.path)
             if isinstance(found, list) and (field.is_from_journald(record) or _is_coloured(found)):
                 found = _journal_text(found) or found
             if isinstance(found, str):
@@ -169,29 +166,10 @@ class FieldExtractor:
             return Entry(place, fault=self._wrong_field(record, found, place))
         return Entry(place, b"\n".join(filter(None, texts)), b"\n".join(filter(None, lists)))
 
-    def _decode_leniently(self, record: bytes) -> Any:
-        """Lets through what msgspec does not: NaN, half an emoji, a damaged byte in a string."""
-        if self._format == "jsonl":
-            if record.startswith(bytes(5)):  # a hole, as a truncated log may start with
-                record = record.lstrip(b"\0")
-            return json.loads(record.decode("utf-8-sig", errors="surrogateescape"), strict=False)
-        import msgpack
-
-        return msgpack.unpackb(record, unicode_errors="surrogateescape", strict_map_key=False)
-
-    def _malformed(self, record: bytes, place: int, error: Exception) -> Fault:
-        if isinstance(error, RecursionError):
-            return Fault(place, "is nested too deeply")
-        if name := sniffing.serialized_record(record):
-            return Fault(place, *sniffing.why_unreadable(name))
-        if self._format == "msgpack":
-            return Fault(place, "is not valid msgpack", "check --format")
-        if clean_spaces(record[:PIECE_BYTES]).is_garbled or compression(record):
-            return Fault(place, *sniffing.why_not_text(record))
-        return Fault(place, "is not valid JSON", _ONE_A_LINE)
-
     def _wrong_field(self, record: bytes, value: Any, place: int) -> Fault:
         names = " or ".join(field.name for field in self._fields if field.name)
+        if names and type(value) is int:
+            return Fault(place, f"has a number in the field {names}", EVENTS_ADVICE)
         if not names:
             problem = "is not a string or a list of tokens"
         elif value is None:
@@ -201,12 +179,9 @@ class FieldExtractor:
 
         def advice() -> str:
             whole = None
-            with suppress(*_UNDECODABLE):
-                whole = self._decode_leniently(record)
-            if isinstance(whole, list) and whole and isinstance(whole[0], dict):
-                return "it is a list of records, which jq -c '.[]' turns into one a line"
-            keys = ", ".join(islice(_keys(whole), MOST_KEYS_LISTED))
-            return f"name one of its keys with --field: {keys}" if keys else "it has no keys"
+            with suppress(*UNDECODABLE):
+                whole = decode_leniently(self._format, record)
+            return field_advice(whole, "--field")
 
         return Fault(place, problem, advice)
 
@@ -261,28 +236,6 @@ def _journal_text(values: list[Any]) -> str | None:
             for part in parts
         )
     return None
-
-
-def _follow(value: Any, path: list[str]) -> Any:
-    """A key may itself hold dots, as `log.message` does, and a number picks from a list."""
-    if not path:
-        return value
-    if isinstance(value, list) and path[0].isdecimal() and int(path[0]) < len(value):
-        return _follow(value[int(path[0])], path[1:])
-    for length in range(1, len(path) + 1 if isinstance(value, dict) else 0):
-        found = _follow(value.get(".".join(path[:length])), path[length:])
-        if found is not None:
-            return found
-    return None
-
-
-def _keys(value: Any, prefix: str = "", depth: int = 4) -> Iterator[str]:
-    for key, item in value.items() if isinstance(value, dict) else ():
-        name = prefix + sniffing.shown(str(key))
-        if isinstance(item, dict) and item and depth:
-            yield from _keys(item, name + ".", depth - 1)
-        else:
-            yield name
 
 
 def token_lines(token_lists: list[list[str | int]]) -> bytes:

@@ -18,6 +18,8 @@ FEWEST_IDS = 20
 CLASS_SAMPLE_TOKENS = 2000
 MOST_ORIGINS = 200  # that are looked at; a look costs as much as training a small file
 
+EVENTS_ADVICE = "if each record is one event, add --session-key with the field that names its user"
+
 _TABLE_NAME = re.compile(r"\.[ct]sv(?:\.\w+)?$", re.IGNORECASE)
 _DELIMITED = re.compile(rb"[^\s,;|]++([,;|])(?:[^\s,;|]++\1?)++")
 _ITEM = re.compile(rb"(?=[^\d]*\d)[A-Za-z\d_-]+")
@@ -63,6 +65,7 @@ class Mistakes:
         mistake = is_plain and (
             _records(block.origin, sample) or _table(block.origin, lines[:SAMPLE_LINES])
         )
+        mistake = mistake or (not is_plain and _single_items(block.origin, lines))
         if mistake := mistake or self._item_ids(block.origin, lines, is_plain):
             if may_refuse and mistake.override.partition(" ")[0] in self._refuse:
                 raise Streamw2vError(f"{mistake.message}; or insist with {mistake.override}.")
@@ -136,6 +139,16 @@ def _records(origin: str, sample: bytes) -> Mistake | None:
         format,
         f"{origin} looks like {'JSON' if format == 'jsonl' else format} but is read as plain text, "
         f"keys and all; to train on one field, add --format {format} --field NAME",
+    )
+
+
+def _single_items(origin: str, lines: list[bytes]) -> Mistake | None:
+    if len(lines) < FEWEST_IDS or not all(_ITEM.fullmatch(line.strip()) for line in lines):
+        return None
+    return Mistake(
+        "events",
+        f"{origin} has a single id in each record, from which nothing can be learned; "
+        + EVENTS_ADVICE,
     )
 
 

@@ -23,6 +23,7 @@ from streamw2v.text.values import Entry, Extractor, Values, gathered, plain_entr
 
 if TYPE_CHECKING:
     from streamw2v.text.block_tokenizer import BlockTokenizer
+    from streamw2v.text.event_order import Events
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ class TokenText(NamedTuple):
     records: int
     skipped: int
     positions: Positions = MappingProxyType({})  # to be saved with the block's own
+    events: "Events | None" = None  # in place of `data`, with --session-key
 
 
 class TokenReader:
@@ -113,7 +115,7 @@ class TokenReader:
     def _values(self, block: Block) -> Values:
         """Of plain lines, `used` is left to the tokenizer, which counts them as it goes."""
         try:
-            _check_start(block)
+            check_start(block)
             if self._extractor:
                 return self._extractor.values(block)
         except UnreadableError as error:
@@ -125,7 +127,7 @@ class TokenReader:
 
     def _entries(self, block: Block) -> list[Entry]:
         try:
-            _check_start(block)
+            check_start(block)
             return [*(self._extractor.entries if self._extractor else plain_entries)(block)]
         except UnreadableError as error:
             return self._unreadable(block, error)
@@ -213,7 +215,7 @@ def _proof_key(block: Block) -> str:
     return f"options:{block.topic or ''}"
 
 
-def _check_start(block: Block) -> None:
+def check_start(block: Block) -> None:
     if block.first_record == 1 and not block.topic:
         start = block.data if isinstance(block.data, bytes) else b"".join(block.data[:5])
         if name := sniffing.container(start):

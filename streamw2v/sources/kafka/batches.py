@@ -19,7 +19,7 @@ from kafka.record.util import encode_varint
 
 from streamw2v.arrays import Array
 from streamw2v.errors import Streamw2vError
-from streamw2v.sources.base import Block, record_as_utf8
+from streamw2v.sources.base import Block, Envelopes, record_as_utf8
 from streamw2v.sources.kafka import records
 from streamw2v.sources.kafka.records import (
     ATTRIBUTES,
@@ -81,9 +81,8 @@ class Batches:
         room = len(data) // records.SHORTEST_RECORD
         if len(new) == len(self._table):
             room = min(room, table[:, COUNT].sum())
-        found = np.empty((3, room), np.int64)
-        first_offsets = table[:, FIRST_OFFSET].copy()
-        count = records.find_values(_array(data), sizes, first_offsets, Values(*found))
+        found = np.empty((len(Values._fields), room), np.int64)
+        count = records.find_values(_array(data), sizes, table, Values(*found))
         if count < 0:
             raise ValueError("malformed record")
         return data, Values(*found[:, :count])
@@ -105,13 +104,17 @@ class PackedBlock(Block):
                 f"Kafka sent a damaged batch at or after offset {self.first_record} of "
                 f"{self.origin} ({error}); try again, or repair the broker's log."
             ) from error
+        tombstones = int(np.count_nonzero(values.lengths < 0))
+        present = values.lengths >= 0 if tombstones else slice(None)
+        beside = values.key_starts, values.key_ends, values.timestamps
         return Block(
             self._lines(data, values) or self._separate(data, values),
             origin=self.origin,
             first_record=int(values.offsets[0]) if len(values.offsets) else self.first_record,
             positions=self.positions,
-            skipped=int(np.count_nonzero(values.lengths < 0)),
+            skipped=tombstones,
             topic=self.topic,
+            envelopes=Envelopes(data, *(column[present] for column in beside)),
         )
 
     def _lines(self, data: bytes, values: Values) -> bytes | None:
@@ -213,17 +216,19 @@ def _payload(data: bytes, start: int, end: int, attributes: int) -> bytes:
 
 
 def _converted(message: bytes) -> bytes:
-    """A message from before Kafka 0.11 as records of today's format, with no keys or times."""
+    """A message from before Kafka 0.11 as records of today's format."""
     batch, out = LegacyRecordBatch(message, message[records.MAGIC_AT]), bytearray()
     if not batch.validate_crc():
         raise ValueError("wrong checksum")
     named_offset = int.from_bytes(message[: records.LENGTH_AT])
     for old in batch:
         record = bytearray()
-        length = -1 if old.value is None else len(old.value)
-        for number in (0, 0, old.offset - named_offset, -1, length):
+        for number in (0, old.timestamp or -1, old.offset - named_offset):
             encode_varint(number, record.append)
-        record += (old.value or b"") + b"\0"
+        for part in (old.key, old.value):
+            encode_varint(-1 if part is None else len(part), record.append)
+            record += part or b""
+        record += b"\0"
         encode_varint(len(record), out.append)
         out += record
     return bytes(out)

@@ -12,26 +12,32 @@ from streamw2v.native.kernel import compiled
 
 # Where a batch's header has each field. The old formats share the first, second and fourth.
 FIRST_OFFSET_AT, LENGTH_AT, EPOCH_AT, MAGIC_AT, CHECKSUM_AT, ATTRIBUTES_AT = 0, 8, 12, 16, 17, 21
-LAST_DELTA_AT, PRODUCER_AT, COUNT_AT, HEADER_BYTES = 23, 43, 57, 61
+LAST_DELTA_AT, FIRST_TIME_AT, LAST_TIME_AT, PRODUCER_AT, COUNT_AT = 23, 27, 35, 43, 57
+HEADER_BYTES = 61
 SHORTEST_BATCH = 26  # an empty message in the oldest format
 SHORTEST_RECORD = 7
-CODEC, TRANSACTIONAL, CONTROL = 0x07, 0x10, 0x20  # bits of the attributes
+CODEC, APPEND_TIME, TRANSACTIONAL, CONTROL = 0x07, 0x08, 0x10, 0x20  # bits of the attributes
 OLD_FORMAT = 1 << 16  # stands in for the attributes of a message from before Kafka 0.11
 
 # The columns of the table of batches.
-START, END, FIRST_OFFSET, NEXT_OFFSET, EPOCH, ATTRIBUTES, COUNT, PRODUCER, CHECKSUM = range(9)
-COLUMNS = 9
+START, END, FIRST_OFFSET, NEXT_OFFSET, EPOCH, ATTRIBUTES, COUNT, PRODUCER, CHECKSUM, TIME = range(
+    10
+)
+COLUMNS = 10
 
 LF, CR = 10, 13
 TOO_LONG = 1 << 40
 
 
 class Values(NamedTuple):
-    """For each record: its offset, and where its value is. A tombstone has length -1."""
+    """For each record: its offset and time, and where its value and key are."""
 
     offsets: Int64s
     starts: Int64s
-    lengths: Int64s
+    lengths: Int64s  # -1 for a tombstone
+    key_starts: Int64s
+    key_ends: Int64s
+    timestamps: Int64s
 
 
 @compiled
@@ -72,7 +78,7 @@ def find_batches(data: Bytes, table: Int64s) -> int:
         row[START], row[END], row[FIRST_OFFSET] = at, end, first
         if is_old:  # a compressed one has the offset of its last message
             row[NEXT_OFFSET], row[EPOCH], row[ATTRIBUTES] = first + 1, -1, OLD_FORMAT
-            row[COUNT], row[PRODUCER], row[CHECKSUM] = 1, -1, 0
+            row[COUNT], row[PRODUCER], row[CHECKSUM], row[TIME] = 1, -1, 0, 0
         else:
             row[NEXT_OFFSET] = first + _integer(data, at + LAST_DELTA_AT, 4) + 1
             row[EPOCH] = _integer(data, at + EPOCH_AT, 4)
@@ -80,31 +86,37 @@ def find_batches(data: Bytes, table: Int64s) -> int:
             row[COUNT] = _integer(data, at + COUNT_AT, 4)
             row[PRODUCER] = _integer(data, at + PRODUCER_AT, 8)
             row[CHECKSUM] = _integer(data, at + CHECKSUM_AT, 4) & 0xFFFFFFFF
+            time_at = LAST_TIME_AT if row[ATTRIBUTES] & APPEND_TIME else FIRST_TIME_AT
+            row[TIME] = _integer(data, at + time_at, 8)
         at, count = end, count + 1
     return count
 
 
 @compiled
-def find_values(data: Bytes, sizes: Int64s, first_offsets: Int64s, values: Values) -> int:
-    """`data` is the records of some batches, which take `sizes` bytes each.
+def find_values(data: Bytes, sizes: Int64s, table: Int64s, values: Values) -> int:
+    """`data` is the records of the batches in `table`, which take `sizes` bytes each.
 
     Returns how many records there are, or -1 if one is malformed or `values` has no room.
     """
     at = count = 0
     for batch in range(len(sizes)):
-        batch_end = at + sizes[batch]
+        batch_end, row = at + sizes[batch], table[batch]
+        has_own_times = not row[ATTRIBUTES] & APPEND_TIME  # or the broker's stands for all
         while at < batch_end:
             length, at = _varint(data, at, batch_end)
             if not 0 <= length <= batch_end - at or count == len(values.offsets):
                 return -1
             end = at + length
-            _, at = _varint(data, at + 1, end)  # the time, after a byte of attributes
+            later, at = _varint(data, at + 1, end)  # after a byte of attributes
             delta, at = _varint(data, at, end)
-            key_length, at = _varint(data, at, end)
-            length, at = _varint(data, at + min(max(key_length, 0), TOO_LONG), end)
+            key_length, key_start = _varint(data, at, end)
+            key_end = key_start + min(max(key_length, 0), TOO_LONG)
+            length, at = _varint(data, key_end, end)
             if max(length, 0) > end - at:
                 return -1
-            values.offsets[count] = first_offsets[batch] + delta
+            values.offsets[count] = row[FIRST_OFFSET] + delta
+            values.timestamps[count] = row[TIME] + later * has_own_times
+            values.key_starts[count], values.key_ends[count] = key_start, key_end
             values.starts[count], values.lengths[count] = at, max(length, -1)
             at, count = end, count + 1
     return count

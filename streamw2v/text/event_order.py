@@ -1,0 +1,103 @@
+"""Hashes the keys of a block's events, and brings each key's events together in order of time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import int64, uint64
+
+from streamw2v.arrays import Array, Bytes, Int64s, UInt64s
+from streamw2v.native.kernel import compiled
+from streamw2v.native.simd import mix
+from streamw2v.text.keys import NO_KEY, ODD, key_of
+from streamw2v.text.splitter import Tokens
+
+# Users are saved in checkpoints and shared among workers, so their hash must never change.
+USER_SALT = uint64(0xA0761D6478BD642F)  # or user 7 would have the hash of item 7
+KEY_PADDING = bytes(16)
+OLDEST_FIRST, UNCLEAR, NEWEST_FIRST = 1, 0, -1
+FEWEST_STEPS, CLEAR_SHARE = 16, 0.9  # that show which way the input runs in time
+
+
+class Events(NamedTuple):
+    """A block's items, with each user's together and in order of time."""
+
+    tokens: Tokens  # with no ends of sentences
+    users: Array  # uint64: the hash of each item's session key, which is even and not zero
+    times: Array  # in microseconds
+    direction: int  # of the input
+
+
+def hash_users(data: bytes, starts: Array, ends: Array) -> Array:
+    """Of the keys in `data`. An empty one gives NO_KEY."""
+    users = np.empty(len(starts), np.uint64)
+    _hash_users(np.frombuffer(data + KEY_PADDING, np.uint8), starts, ends, users)
+    return users
+
+
+def ordered(tokens: Tokens, places: Array, owners: Array, users: Array, times: Array) -> Events:
+    """The tokens at `places`, each of which belongs to the event that `owners` names."""
+    users, times, groups = users[owners], times[owners], np.empty(len(places), np.int64)
+    slots = np.zeros(1 << (2 * len(places)).bit_length(), np.int64)
+    steps = np.zeros((2, 2), np.int64)
+    _group(users, times, hash(b"slots") | 1, slots, groups, steps)
+    direction = _direction(*steps[0]) if steps[0].sum() >= FEWEST_STEPS else _direction(*steps[1])
+    by_time = np.arange(len(places))
+    if direction == NEWEST_FIRST:  # events of the same time are in reverse too
+        by_time = np.argsort(-owners, kind="stable")
+    if steps[0, 1] or direction == NEWEST_FIRST:
+        by_time = by_time[np.argsort(times[by_time], kind="stable")]
+    order = np.empty_like(by_time)
+    _sort_by_group(groups, by_time, np.zeros(len(places) + 1, np.int64), order)
+    places = places[order]
+    items = Tokens(tokens.text, tokens.keys[places], tokens.starts[places], len(places), 0)
+    return Events(items, users[order], times[order], direction)
+
+
+def _direction(forward: int, back: int) -> int:
+    if forward + back < FEWEST_STEPS or max(forward, back) < CLEAR_SHARE * (forward + back):
+        return UNCLEAR
+    return OLDEST_FIRST if forward > back else NEWEST_FIRST
+
+
+@compiled
+def _hash_users(text: Bytes, starts: Int64s, ends: Int64s, users: UInt64s) -> None:
+    for i in range(len(users)):
+        users[i] = NO_KEY
+        if ends[i] > starts[i]:
+            user = mix(key_of(text, starts[i], ends[i]) ^ USER_SALT, ODD)
+            users[i] = max(user & ~uint64(1), uint64(2))
+
+
+@compiled
+def _group(
+    users: UInt64s, times: Int64s, scatter: int, slots: Int64s, groups: Int64s, steps: Int64s
+) -> None:
+    """Gives each item the place of its user's first one. `slots` is an empty hash table.
+
+    `steps` counts the steps forward and back in time: within users, and from item to item.
+    """
+    mask = uint64(len(slots) - 1)
+    for i in range(len(users)):
+        slot = mix(users[i], uint64(scatter)) & mask
+        while slots[slot] and users[slots[slot] - 1] != users[i]:
+            slot = (slot + uint64(1)) & mask
+        groups[i], last = i, int64(slots[slot]) - 1
+        if last >= 0:
+            groups[i] = groups[last]
+            steps[0, 0] += times[i] > times[last]
+            steps[0, 1] += times[i] < times[last]
+        steps[1, 0] += times[i] > times[max(i - 1, 0)]
+        steps[1, 1] += times[i] < times[max(i - 1, 0)]
+        slots[slot] = i + 1
+
+
+@compiled
+def _sort_by_group(groups: Int64s, places: Int64s, starts: Int64s, order: Int64s) -> None:
+    """A stable counting sort of `places`. `starts` is zeros."""
+    for group in groups:
+        starts[group + 1] += 1
+    for group in range(len(groups)):
+        starts[group + 1] += starts[group]
+    for place in places:
+        order[starts[groups[place]]] = place
+        starts[groups[place]] += 1

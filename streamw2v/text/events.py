@@ -1,0 +1,174 @@
+"""Blocks of single events to their items, with a user and a time for each."""
+
+import time
+from collections.abc import Iterable
+from functools import partial
+from types import MappingProxyType
+
+import numpy as np
+
+from streamw2v.arrays import Array
+from streamw2v.errors import UsageError
+from streamw2v.settings import Settings
+from streamw2v.sources.base import Block, Envelopes, Format, Positions
+from streamw2v.text import times as clock
+from streamw2v.text.cleaning import Cleaner
+from streamw2v.text.event_columns import Columns, FieldColumns, LineColumns, TableColumns, token_of
+from streamw2v.text.event_order import OLDEST_FIRST, Events, hash_users, ordered
+from streamw2v.text.keys import NO_KEY
+from streamw2v.text.layout import LF
+from streamw2v.text.reader import TokenReader, TokenText, check_start
+from streamw2v.text.screening import Fault, UnreadableError
+from streamw2v.text.splitter import Tokens, split
+from streamw2v.text.values import Values, gathered
+
+KAFKA_KEY, KAFKA_TIME = "kafka:key", "kafka:timestamp"
+NULL_CELLS = rb"NULL null \N NaN None <NA>"  # as databases and data frames write them
+NULL_KEYS = NULL_CELLS + b" undefined nan NA N/A _"
+TIME_FORMS = "give ISO 8601, as in 2024-05-31T18:30:00Z, or seconds or milliseconds since 1970"
+NO_COLUMNS = Columns(np.empty(0, np.int64), [], b"")
+
+_join_spaces = Cleaner(lambda character: ord("_" if character.isspace() else character))
+
+
+class EventReader(TokenReader):
+    """Reports and refuses bad records as any reader does. Threads may share one."""
+
+    def __init__(
+        self, settings: Settings, format: Format, encoding: str = "utf-8",
+        positions: Positions = MappingProxyType({}), from_kafka: bool = False,
+    ) -> None:  # fmt: skip
+        _check_options(settings, format, from_kafka)
+        super().__init__(settings, Format(), encoding, positions)
+        self._format, self._key, self._time = format, settings.session_key, settings.session_time
+        self._options = [format.name, [*format.fields], encoding, self._key, self._time]
+        key, time = ("" if n in (KAFKA_KEY, KAFKA_TIME) else n for n in (self._key, self._time))
+        kind = TableColumns if format.is_table else FieldColumns
+        self._columns = LineColumns() if format.name == "text" else kind(format, key, time)
+        self._null_users, self._null_items = users_of(NULL_KEYS.split()), split(NULL_CELLS).keys
+
+    def read(self, block: Block) -> TokenText:
+        block = block.decoded()
+        if block.part and block.part.end < block.part.total:  # the last part stands for all
+            block = Block(b"")
+        with self._screening.in_order(block):
+            events, used, faults = self._events(block)
+            proof = self._judge(block, Values(b"", b"", used, faults))
+        return TokenText(events.tokens.text[:0], used, block.skipped + len(faults), proof, events)
+
+    def _events(self, block: Block) -> tuple[Events, int, list[Fault]]:
+        """With how many records gave some, and why the others did not."""
+        try:
+            check_start(block)
+            columns = self._columns.columns(block) if block.data else NO_COLUMNS
+        except UnreadableError as error:
+            columns = NO_COLUMNS._replace(faults=gathered(self._unreadable(block, error)).faults)
+        users, times = self._users(block, columns), self._times(block, columns)
+        tokens, places, owners = self._items(columns)
+        has_item = np.zeros(len(users), bool)
+        has_item[owners] = True
+        is_sound = has_item & (users != NO_KEY) & (times > clock.NOT_A_TIME)
+        faults = columns.faults
+        if not is_sound.all():
+            bad = np.flatnonzero(~is_sound)
+            found = (column[bad].tolist() for column in (columns.places, users, times))
+            faults = [*faults, *(self._fault(block, *event) for event in zip(*found, strict=True))]
+            faults.sort(key=lambda fault: fault.place)
+            places, owners = places[is_sound[owners]], owners[is_sound[owners]]
+        events = ordered(tokens, places, owners, users, times)
+        if not self._time:
+            events = events._replace(direction=OLDEST_FIRST)
+        return events, int(np.count_nonzero(is_sound)), faults
+
+    def _users(self, block: Block, columns: Columns) -> Array:
+        if self._key == KAFKA_KEY and block.envelopes and len(columns.places):
+            users = _kafka_users(block.envelopes, columns.places)
+        else:
+            ends = _line_ends(columns.keys)
+            users = hash_users(columns.keys, np.concatenate([[0], ends + 1])[:-1], ends)
+        users[np.isin(users, self._null_users)] = NO_KEY
+        return users
+
+    def _times(self, block: Block, columns: Columns) -> Array:
+        times = np.full(len(columns.places), time.time_ns() // 1000)
+        if self._time not in ("", KAFKA_TIME):
+            clock.read_times(
+                np.frombuffer(columns.times, np.uint8), _line_ends(columns.times), times
+            )
+        elif block.envelopes:
+            stamps = block.envelopes.timestamps[columns.places]  # -1 where a record has none
+            times = np.where(stamps >= 0, 1000 * np.minimum(stamps, 2**50), times)
+        return times
+
+    def _items(self, columns: Columns) -> tuple[Tokens, Array, Array]:
+        """The block's tokens, the places of the items among them, and each item's event."""
+        lines = columns.items
+        if not lines.isascii():
+            lines = _join_spaces(lines).sound_tokens().tobytes()
+        text = self._tokenizer.ready_tokens(lines).sound_tokens()
+        tokens = split(text)
+        is_item = tokens.keys != NO_KEY
+        if self._format.is_table:
+            is_item &= ~np.isin(tokens.keys, self._null_items)
+        places, ends = np.flatnonzero(is_item), np.flatnonzero(text == LF)
+        if len(places) == len(ends) == len(tokens.keys) // 2 and not is_item[1::2].any():
+            lines_of = np.arange(len(places))  # one on each line, as is usual
+        else:
+            lines_of = ends.searchsorted(tokens.starts[places])
+        return tokens, places, lines_of // max(len(self._format.fields), 1)
+
+    def _fault(self, block: Block, place: int, user: int, time: int) -> Fault:
+        """It never quotes a value, which could be a key."""
+        if not user and self._key == KAFKA_KEY:
+            return Fault(place, "has no Kafka key")
+        if user and time == clock.NOT_A_TIME:
+            return Fault(place, f"has no readable time in {self._time}", TIME_FORMS)
+        if not user:
+            problem, flag = f"has no session key in {self._key}", "--session-key"
+        elif time == clock.NO_TIME:
+            problem, flag = f"has no time in {self._time}", "--session-time"
+        else:
+            names = " or ".join(self._format.fields)
+            problem, flag = "has no usable item" + f" in {names}" * bool(names), "--field"
+        if isinstance(self._columns, FieldColumns):
+            return Fault(place, problem, partial(self._columns.advice, block, place, flag))
+        return Fault(place, problem)
+
+
+def users_of(keys: Iterable[bytes]) -> Array:
+    """The hashes that these session keys may have: in a field, and as a Kafka record's key."""
+    forms = [form for key in keys for form in dict.fromkeys([key, token_of(key)])]
+    lengths = np.array(list(map(len, forms)), np.int64)
+    return hash_users(b"".join(forms), lengths.cumsum() - lengths, lengths.cumsum())
+
+
+def _kafka_users(envelopes: Envelopes, places: Array) -> Array:
+    starts, ends = envelopes.key_starts[places], envelopes.key_ends[places]
+    first = starts.min()
+    return hash_users(envelopes.data[first : ends.max()], starts - first, ends - first)
+
+
+def _line_ends(lines: bytes) -> Array:
+    return np.flatnonzero(np.frombuffer(lines, np.uint8) == LF)
+
+
+def _check_options(settings: Settings, format: Format, from_kafka: bool) -> None:
+    key, time = settings.session_key, settings.session_time
+    if key == KAFKA_TIME or time == KAFKA_KEY:
+        raise UsageError(f"Give --session-key {KAFKA_KEY}, or --session-time {KAFKA_TIME}.")
+    own = [name for name in (key, time) if name not in ("", KAFKA_KEY, KAFKA_TIME)]
+    if not from_kafka and (key == KAFKA_KEY or time == KAFKA_TIME):
+        flag, name = ("--session-key", key) if key == KAFKA_KEY else ("--session-time", time)
+        raise UsageError(f"{flag} {name} is for Kafka; for other input, name a field with {flag}.")
+    if not format.fields and (own or format.is_table):
+        raise UsageError(
+            f"The model reads single events, by --session-key {key}: give their --format, and "
+            "name the item with --field. For a whole session on each line, give --session-key ''."
+        )
+    if not format.header and not all(name.isdecimal() and int(name) for name in own):
+        raise UsageError(
+            "With --no-header, --session-key and --session-time take a column's number, from 1 up."
+        )
+    names = [f"{name.casefold() if format.is_table else name}." for name in (*format.fields, *own)]
+    if sum(a.startswith(b) for a in names for b in names) > len(names):
+        raise UsageError("--field, --session-key and --session-time must name different fields.")
