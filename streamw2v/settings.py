@@ -50,6 +50,16 @@ class Settings:
         False, "the input is items in order, as --session-key makes it; it has its own defaults",
         fixed=True,
     )  # fmt: skip
+    session_key: str = option(
+        "", "each record is one event, and this field, or kafka:key, says whose session it joins"
+    )
+    session_time: str = option(
+        "", "the field with an event's time (default: kafka:timestamp, or when it is read)"
+    )
+    session_gap: float = option(
+        1800.0, "a longer pause ends a session; such as 90s or 2h (default: 30m)", within=(0, 1e11)
+    )
+    max_sessions: int = option(1_000_000, "most sessions kept open", within=(16, 200_000_000))
     window: int = option(5, "most context words on each side", within=(1, 10_000))
     fixed_window: bool = option(False, "always use the whole window, as item sequences want")
     negative: int = option(5, "noise words for each prediction", within=(0, 1000))
@@ -91,6 +101,13 @@ class Settings:
                     f"{flag(setting.name)} must be one of {', '.join(choices)}, not {value!r}."
                 )
             object.__setattr__(self, setting.name, value)
+        if self.session_key and (self.phrases or not self.sessions):
+            raise UsageError(
+                "--session-key needs a model of sessions, without --phrases; "
+                "use another --model, or start over with --fresh."
+            )
+        if not self.session_key and (self.session_time or self.session_gap != Settings.session_gap):
+            raise UsageError("--session-time and --session-gap need --session-key.")
         if self.uses_noise and self.negative == 0:
             raise UsageError(
                 "--negative 0 leaves nothing to learn from; raise it or use --loss hs."
@@ -109,6 +126,7 @@ class Settings:
         """Settings for a new model."""
         _refuse_unknown(options)
         defaults: dict[str, Any] = {"alpha": TREE_ALPHA} if options.get("loss") == "hs" else {}
+        options = {"sessions": bool(options.get("session_key")), **options}
         defaults |= SESSION_DEFAULTS if options.get("sessions") else {}
         return cls(**{**defaults, **options})
 
@@ -118,6 +136,8 @@ class Settings:
         A list is added to the model's own, so that a run that forgets a mask still has it.
         """
         _refuse_unknown(options)
+        if options.get("session_key") == "":  # whole sessions again
+            options = {"session_time": "", "session_gap": Settings.session_gap, **options}
         wanted = replace(self, **options)
         for setting in fields(self):
             old, new = getattr(self, setting.name), getattr(wanted, setting.name)

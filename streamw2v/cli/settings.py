@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import fields
 from typing import Any
 
+from streamw2v.cli import duration
 from streamw2v.errors import Streamw2vError
 from streamw2v.settings import Settings, flag
 from streamw2v.sources.small_file import read_lines
@@ -23,6 +24,10 @@ def add_settings(parser: argparse.ArgumentParser, only: Collection[str] | None =
         how: dict[str, Any] = {"help": about["help"], "default": None}
         if setting.name == "user_dict":
             how |= {"type": _lines_of, "action": "extend", "metavar": "FILE"}
+        elif setting.name == "session_gap":
+            how |= {"type": duration, "metavar": "TIME"}
+        elif default == "":
+            how |= {"metavar": "FIELD"}
         elif isinstance(default, tuple):
             how |= {"action": "append", "metavar": "REGEX"}
         elif isinstance(default, bool):

@@ -2,15 +2,13 @@
 
 import argparse
 import logging
-import math
-import re
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
-from streamw2v.cli import count
+from streamw2v.cli import count, duration
 from streamw2v.cli.progress import json_line, reporting
 from streamw2v.cli.serving import add_access_arguments, serve_in_background
 from streamw2v.cli.settings import add_settings, given_settings
@@ -24,8 +22,6 @@ from streamw2v.model.model import Model
 from streamw2v.settings import Settings
 from streamw2v.sources.base import Source
 from streamw2v.store.writer import ModelWriter
-
-SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 log = logging.getLogger(__name__)
 
@@ -74,14 +70,6 @@ def train(args: argparse.Namespace) -> None:
     )  # fmt: skip
     if note := advice(saver.engine):
         log.warning("%s", note)
-
-
-def duration(text: str) -> float:
-    number, unit = re.split(r"(ms|[smhd]|)$", text)[:2]
-    with suppress(ValueError):
-        if 0 < float(number) < math.inf:
-            return float(number) * SECONDS[unit]
-    raise argparse.ArgumentTypeError(f"must be a time such as 30s or 5m, not {text!r}")
 
 
 def _stop_on_signals(sources: list[Source]) -> None:

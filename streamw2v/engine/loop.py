@@ -117,8 +117,8 @@ class Pass:
         """Decodes, tokenizes, looks up and finds repeats, while other threads do the same."""
         block = block.decoded()
         read = self._reader.read(block)
-        tokens = split(read.data)
-        text = self._model.counter.prepare(tokens, self._repeats)
+        tokens = read.events.tokens if read.events else split(read.data)
+        text = self._model.counter.prepare(tokens, self._repeats)._replace(events=read.events)
         records, skipped = max(0, read.records - tokens.dropped), read.skipped + tokens.dropped
         return _Prepared(text, records, skipped, {**block.positions, **read.positions})
 
@@ -143,14 +143,14 @@ class Pass:
             raise
 
     def _plan_block(self, prepared: _Prepared) -> Plan:
-        model, text = self._model, prepared.text
+        model, text, kept = self._model, prepared.text, self._model.progress.tokens_kept
         if self._is_new:
             ids = model.count(text)
             model.progress.records_read += prepared.records
             model.progress.records_skipped += prepared.skipped
             model.move_positions(prepared.positions)
         else:
-            ids = model.counter.reread(text)
+            ids = model.reread(text)
         if text.tokens.total >= self._batch // 16:
             self.busy_at = time.monotonic()
         patience = BATCHES_BETWEEN_EVICTIONS * (len(self._engine.workers) - 1) * self._batch
@@ -159,7 +159,7 @@ class Pass:
         if is_free or model.needs_upkeep(patience):
             with self._locks.exclusively():
                 model.upkeep(ids)
-        replayed = model.settings.replay * text.kept if self._is_new else 0
+        replayed = model.settings.replay * (model.progress.tokens_kept - kept)
         return model.plan(ids, self._is_new, replayed, self._rate.advance(text.tokens.total))
 
     def _plan_replay(self) -> list[Plan]:

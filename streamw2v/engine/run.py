@@ -152,6 +152,7 @@ class Run:
             is_new = not (self.epoch or self._counted)
             self._pass = Pass(self._engine, source, self._reader, self._rate, is_new, repeats)
             self._pass.run()
+            self._model.epoch_sessions = None
 
     def _observe(self) -> None:
         now, done = time.monotonic(), self._rate.done

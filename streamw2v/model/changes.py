@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamw2v.arrays import Array, shortened
+from streamw2v.model.layout import TARGET_ONLY
 from streamw2v.model.model import Model
 
 NUMBERS_AT_ONCE = 200_000  # of one matrix
@@ -28,8 +29,14 @@ def take_counts(model: Model) -> Counted:
     """Call this between blocks. It is quick, and training goes on."""
     arrays = model.rows.take_changes()
     model.weights.journaled[arrays["new_rows"]] = 0
-    arrays |= model.counter.take_changes(also=model.rows.ids[arrays["new_rows"]])
-    arrays |= model.rows.count_changes(arrays["token_ids"]) | model.replay.take_changes()
+    arrays |= model.replay.take_changes()
+    also = [model.rows.ids[arrays["new_rows"]]]
+    if model.sessions:  # whose history may have been counted long ago
+        arrays |= model.sessions.take_changes()
+        items, replay = arrays["session_items"], arrays["replay"]
+        also += items[items >= 0], TARGET_ONLY - replay[replay <= TARGET_ONLY]
+    arrays |= model.counter.take_changes(also=np.concatenate(also))
+    arrays |= model.rows.count_changes(arrays["token_ids"])
     return Counted(arrays, len(model.rows), model.rows.generation)
 
 
@@ -60,6 +67,8 @@ def drop_changes(model: Model) -> None:
     for part in (model.rows, model.counter, model.replay, model.repeats.sketch):
         part.drop_changes()
     model.weights.drop_changes(len(model.rows))
+    if model.sessions:
+        model.sessions.drop_changes()
     model.moved = {}
 
 
@@ -73,6 +82,8 @@ def apply_changes(model: Model, changes: Mapping[str, Array]) -> None:
 def _apply_counts(model: Model, changes: Mapping[str, Array]) -> None:
     model.upkeep()
     new_ids = model.counter.apply(changes)
+    if model.sessions:
+        model.sessions.apply(changes, new_ids)
     if model.settings.replay:
         written = model.replay.written
         model.replay.apply(changes, new_ids, model.lexicon.entries)

@@ -13,6 +13,7 @@ from streamw2v.model.phrases import PhraseRule, with_phrases
 from streamw2v.model.repeats import DROPPED_ID, DROPPED_TEMPLATE, NO_THINNING, Repeats, Thinning
 from streamw2v.model.sketch import Sketch
 from streamw2v.settings import Settings
+from streamw2v.text.event_order import Events
 from streamw2v.text.splitter import Tokens
 
 MOST_CANDIDATES = 1_000_000  # tokens counted beside a full vocabulary, or --max-vocab if more
@@ -31,6 +32,7 @@ class Text(NamedTuple):
     tokens: Tokens
     lookup: Lookup
     thinning: Thinning
+    events: Events | None = None  # if the tokens are single events
 
     @property
     def kept(self) -> int:
@@ -85,6 +87,13 @@ class Counter:
         """The ids to train on, for text that was counted before."""
         ids = text.thinning.apply(self.lexicon.identify(text.lookup, add=False))
         return self._with_phrases(ids, is_new=False)[0]
+
+    def discount(self, ids: Array) -> None:
+        """These sightings stay counted, but add no weight."""
+        places = np.arange(len(ids), dtype=np.int32)
+        discount(self.lexicon.entries, ids, places, float(self._settings.min_count))
+        self._total_weight -= len(ids)
+        self._unaged -= len(ids)
 
     def is_crowded(self, rows: int) -> bool:
         """Whether it is time to `prune`. Free rows leave room for more candidates."""

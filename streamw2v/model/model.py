@@ -14,6 +14,7 @@ from streamw2v.model.lexicon import weights_of, words_of
 from streamw2v.model.repeats import Repeats
 from streamw2v.model.replay import Excerpts, Replay
 from streamw2v.model.rows import Rows
+from streamw2v.model.sessions import OpenSessions
 from streamw2v.model.tables import NO_TABLES, Tables, build_tables, keep_chances
 from streamw2v.model.tree import Tree
 from streamw2v.model.weights import Weights
@@ -76,6 +77,8 @@ class Model:
         self.hot_nodes = np.empty(0, np.int64)
         self.weights = Weights(settings)
         self.replay = Replay()
+        self.sessions = OpenSessions(settings) if settings.sessions else None
+        self.epoch_sessions: OpenSessions | None = None  # of a later epoch, and never saved
         self.changes = 0  # goes up whenever there is something new to save
         self.to_retrain = 0  # tokens whose training a crash has undone in part
         self._rng = np.random.default_rng(settings.seed)
@@ -93,11 +96,23 @@ class Model:
             self.rows.reweigh()
         self.progress.tokens_read += text.tokens.total
         self.progress.tokens_kept += text.kept
+        if text.events and self.sessions:
+            ids, held = self.sessions.extend(ids, text.events)
+            self.counter.discount(held)
+            self.progress.tokens_kept -= len(held)
         if self.settings.replay:
             self.replay.erase(storm_ids, self.lexicon.entries)
             self.replay.append(ids, self.lexicon.entries)
         self.admit(earned, trained=storm_words)
         return ids
+
+    def reread(self, text: Text) -> Array:
+        """The ids to train on, for text that was counted before."""
+        ids = self.counter.reread(text)
+        if not text.events:
+            return ids
+        self.epoch_sessions = self.epoch_sessions or OpenSessions(self.settings)
+        return self.epoch_sessions.extend(ids, text.events).ids
 
     def admit(self, earned: Array, trained: Array | None = None) -> None:
         """The sightings of those that are `trained` already are not replayed."""
@@ -221,7 +236,7 @@ class Model:
             state |= self.tree.state(len(self.rows))
         for part in (self.counter, self.repeats, self.rows, self.replay):
             state |= part.state()
-        return state
+        return state | (self.sessions.state() if self.sessions else {})
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """Into a new model, whose `progress` is set."""
@@ -229,6 +244,8 @@ class Model:
         for part in (self.counter, self.rows, self.weights):
             part.restore(state)
         self.repeats.apply(state)
+        if self.sessions:
+            self.sessions.restore(state)
         if self.settings.uses_tree:
             self.tree.restore(state)
         if self.settings.replay:
@@ -277,7 +294,8 @@ class Model:
         self.weights.move(last, row)
 
     def _renumber(self, new_ids: Array, *others: Array) -> None:
-        for ids in (self.rows.ids, self.replay.ids, *others):
+        in_sessions = [part.ids for part in (self.sessions, self.epoch_sessions) if part]
+        for ids in (self.rows.ids, self.replay.ids, *in_sessions, *others):
             renumber(ids, new_ids)
 
     def _current_tables(self) -> Tables | None:

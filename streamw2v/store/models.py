@@ -51,6 +51,8 @@ def checkpoint_size(model: Model) -> int:
     matrices = 1 + sum(bool(len(matrix)) for matrix in model.weights.matrices)
     rows = 4 * matrices * model.settings.dim * len(model.rows)
     pairs = model.counter.pairs.memory.nbytes if model.counter.pairs else 0
+    sessions = model.sessions.state().values() if model.sessions else ()
+    rows += sum(array.nbytes for array in sessions)
     return rows + BYTES_PER_TOKEN * len(model.lexicon) + pairs + model.replay.ids.nbytes
 
 
@@ -84,7 +86,11 @@ def restore_model(saved: Checkpoint | Contents, options: Mapping[str, Any]) -> M
     if is_blank:  # nothing is fixed yet
         lists = {name: value for name, value in options.items() if isinstance(value, list | tuple)}
         others = {name: value for name, value in options.items() if name not in lists}
-        model = Model(Settings.of(manifest["settings"] | others).changed(lists))
+        saved_settings = manifest["settings"]
+        usual = asdict(Settings.of({"sessions": saved_settings.get("sessions", False)}))
+        chosen = {name: v for name, v in saved_settings.items() if v != usual[name]}
+        chosen |= {"sessions": True} if usual["sessions"] else {}
+        model = Model(Settings.of(chosen | others).changed(lists))
     else:
         settings = Settings.of(manifest["settings"]).changed(options)
         _check_capacity(settings, [manifest["vocabulary_size"], len(arrays.get("nodes", ()))])
