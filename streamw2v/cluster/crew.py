@@ -1,0 +1,28 @@
+"""What the rounds need of a cluster: processes, calls to them, and word of their death."""
+
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+
+class WorkerLostError(Exception):
+    """A call's worker has died, or cannot be reached."""
+
+
+class Link(Protocol):
+    """To one `Member`."""
+
+    def call(self, method: str, *arguments: Any) -> Future[Any]:
+        """Returns at once. Calls may run at the same time, and in any order."""
+
+    def dismiss(self) -> None: ...
+
+
+class Crew(Protocol):
+    def threads_for(self, workers: int) -> int:
+        """How many threads each can have, if the user has not said."""
+
+    def hire(self, workers: int, threads: int) -> Link:
+        """One more of so many workers. Returns at once."""
+
+    def share(self, value: Any) -> Any:
+        """What stands for a large argument of several calls, so that it is sent only once."""
