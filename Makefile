@@ -15,6 +15,7 @@ demo: .venv/installed
 test: .venv/dev-installed
 	$(BIN)/python -m pytest -m "not cluster"
 
+# Ray is started in a network namespace of its own, which needs root.
 test-cluster: .venv/dev-installed
 	$(BIN)/python -m pytest -m cluster
 

@@ -1,7 +1,8 @@
 # From the repository's root: docker build -f docker/Dockerfile -t streamw2v .
 FROM python:3.11-slim
 
-RUN --mount=type=bind,target=/source pip install --no-cache-dir /source
+ARG EXTRAS=""
+RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source$EXTRAS"
 
 RUN useradd --uid 10001 --no-create-home streamw2v \
     && install -d -o streamw2v -g streamw2v /data /cache

@@ -2,10 +2,11 @@
 
 import threading
 from concurrent.futures import Future
+from contextlib import nullcontext
 
 from streamw2v.cluster.crew import WorkerLostError
 from streamw2v.cluster.member import Member
-from streamw2v.cluster.run import ClusterRun, Job, Workers
+from streamw2v.cluster.run import Job, Workers
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.inputs import Input
 
@@ -61,4 +62,4 @@ def local_run(model, files, workers, crew=None, *, epochs=1, total_words=None, *
     saver = model if hasattr(model, "engine") else None
     job = Job(Input([*map(str, files)], **input), workers, None, epochs, total_words)
     engine = saver.engine if saver else Engine(model, 1)
-    return ClusterRun(engine, Workers(job, crew or LocalCrew()), saver)
+    return Workers(job, nullcontext(crew or LocalCrew())).run(engine, saver)

@@ -1,6 +1,6 @@
 """A real Ray cluster of several nodes on one machine, cut off from every network.
 
-A Ray head asks cloud metadata addresses where it is, and listens with no authentication. So this
+A Ray head asks cloud metadata addresses where it is, and runs code for whoever it lets in. So this
 starts one only in a network namespace that has loopback alone. `isolated` makes such a namespace;
 a broker, and all else that the cluster talks to, must be inside it too.
 """
@@ -14,22 +14,24 @@ import tempfile
 
 # Ending the command ends every process in the namespace.
 UNSHARE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+INSIDE = "STREAMW2V_ISOLATED"
 OBJECT_STORE_BYTES = 1 << 30
 
 
 def isolated(command):
     """The command line that runs `command` in new namespaces, which needs root."""
     # The shell stays as process 1, to reap the processes that are killed.
-    return [*UNSHARE, "sh", "-c", 'ip link set lo up && "$@"; exit $?', "sh", *map(str, command)]
+    script = f'ip link set lo up && {INSIDE}=1 "$@"; exit $?'
+    return [*UNSHARE, "sh", "-c", script, "sh", *map(str, command)]
 
 
 def is_isolated():
-    return [name for _, name in socket.if_nameindex()] == ["lo"]
+    return INSIDE in os.environ and [name for _, name in socket.if_nameindex()] == ["lo"]
 
 
 def obstacle():
     """What `isolated` lacks on this machine, if anything."""
-    for tool in ("unshare", "ip"):
+    for tool in ("unshare", "ip", "ps"):
         if not shutil.which(tool):
             return tool
     if subprocess.run(isolated(["true"]), capture_output=True).returncode:
@@ -47,7 +49,11 @@ class RayCluster:
         if not is_isolated():
             raise RuntimeError("Ray is started only where loopback is the only network interface.")
         self._folder = tempfile.TemporaryDirectory(prefix="ray-")  # short, for its sockets' paths
-        os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": self._folder.name}
+        os.environ |= {
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_TMPDIR": self._folder.name,
+            "RAY_AUTH_TOKEN": os.urandom(32).hex(),  # or Ray leaves one in the home directory
+        }
         from ray.cluster_utils import Cluster
 
         self._cluster = Cluster()

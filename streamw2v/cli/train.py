@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from streamw2v.cli import count, duration
+from streamw2v.cli.cluster import add_cluster_arguments, open_workers
 from streamw2v.cli.progress import json_line, reporting
 from streamw2v.cli.serving import add_access_arguments, serve_in_background
 from streamw2v.cli.settings import add_settings, given_settings
@@ -44,18 +45,23 @@ def train_arguments(parser: argparse.ArgumentParser) -> None:
     add("--metrics-json", action="store_true", help="report progress as JSON lines on stderr")
     add("--serve", metavar="HOST:PORT", help="answer HTTP queries while training")
     add_access_arguments(parser)
+    add_cluster_arguments(parser)
     add_settings(parser)
 
 
 def train(args: argparse.Namespace) -> None:
     options, input = given_settings(args), given_input(args)
-    sources = input.open_sources(args.epochs)
+    workers = open_workers(args, input)
+    sources: list[Source] = [workers] if workers else input.open_sources(args.epochs)
     _stop_on_signals(sources)
     with ModelWriter(args.model, args.fresh) as writer, ExitStack() as stack:
         saver = _open_model(writer, options, args)
         model, tokens_before = saver.engine.model, saver.engine.model.progress.tokens_read
-        reader = input.open_reader(model.settings, model.positions)
-        run = Run(saver.engine, sources, reader, args.total_words, saver, args.checkpoint_every)
+        if workers:
+            run: Run = workers.run(saver.engine, saver, args.checkpoint_every)
+        else:
+            reader = input.open_reader(model.settings, model.positions)
+            run = Run(saver.engine, sources, reader, args.total_words, saver, args.checkpoint_every)
         if args.serve:
             stack.enter_context(serve_in_background(args.serve, args, run))
         typing = not args.files and not args.kafka and sys.stdin and sys.stdin.isatty()

@@ -9,20 +9,13 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from streamw2v.cluster.messages import Update
 from streamw2v.engine.inputs import Input
 from streamw2v.errors import UsageError
-from streamw2v.model.session_table import LATE, USER
 from streamw2v.settings import Settings
 from streamw2v.sources import files, rotation
 from streamw2v.sources.base import Positions, Source
 from streamw2v.sources.kafka.offsets import saved_positions
 from streamw2v.sources.share import Share
-
-LEAST_USERS = 20  # of a worker in a round, to judge by
-MOST_SPLIT_USERS = 0.25
 
 log = logging.getLogger(__name__)
 
@@ -91,27 +84,6 @@ def divide(
     if settings.session_key:  # a key has the same partition number in topics of one size
         first_readers = {}
     return [Portion(input, Share(n, workers, first_readers)) for n in range(workers)]
-
-
-class SessionCheck:
-    """Sees whether one user's events reach several workers, which would cut sessions to pieces."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._key, self._has_passed, self._has_warned = settings.session_key, False, False
-
-    def check(self, updates: Sequence[Update]) -> None:
-        """Only the first evidence ends the run: added partitions move users for a while."""
-        users = [u.sessions.heads[:, USER] & ~LATE for u in updates if u.sessions]
-        if self._has_warned or sum(len(own) >= LEAST_USERS for own in users) < 2:
-            return
-        workers_of_each = np.unique(np.concatenate(users), return_counts=True)[1]
-        if np.mean(workers_of_each > 1) > MOST_SPLIT_USERS:
-            finding = f"Events with one --session-key ({self._key}) are in several partitions"
-            if not self._has_passed:
-                raise UsageError(f"{finding}; key the topic by it, or use --workers 1.")
-            log.warning("%s, so their sessions are trained in pieces.", finding)
-            self._has_warned = True
-        self._has_passed = True
 
 
 def _why_one_reader(input: Input, settings: Settings) -> str | None:

@@ -2,8 +2,9 @@
 
 import logging
 import threading
+import traceback
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import Literal, NamedTuple
 
@@ -31,7 +32,7 @@ class Assignment(NamedTuple):
 
 
 class Grant(NamedTuple):
-    allowance: int  # tokens to train, with replay, after which a round is due
+    allowance: int  # tokens to train, with replay, after which a round is due; 0 to wait
     read: int  # by all workers in this run, which sets a falling rate
 
 
@@ -41,7 +42,7 @@ class Failure(NamedTuple):
 
 
 class Report(NamedTuple):
-    update: Update | None  # or None if a failure has spoiled the replica
+    update: Update | None  # or None if nothing has happened, or a failure has spoiled the replica
     read: int  # tokens, in any epoch
     lag: int | None
     fraction_done: float | None
@@ -76,7 +77,7 @@ class Member:
         with self._changed:
             reports = self._reports
             self._changed.wait_for(
-                lambda: self._has_ended or self._reports != reports or self._has_used(1)
+                lambda: self._has_ended or self._reports != reports or self._is_due
             )
 
     def report(self) -> Report:
@@ -128,10 +129,15 @@ class Member:
                 run.stop()
             run.execute()
         except Exception as error:
+            error.add_note(traceback.format_exc())  # which would not reach the driver otherwise
             self._failure = Failure(error, self._run.stage if self._run else "start")
         with self._changed:
             self._has_ended = True
             self._changed.notify_all()
+
+    @property
+    def _is_due(self) -> bool:
+        return bool(self._allowance) and self._has_used(1)
 
     def _has_used(self, allowances: float) -> bool:
         model = self._model
@@ -142,7 +148,7 @@ class Member:
     def _may_read(self) -> bool:
         """It waits a moment for that."""
         with self._changed:
-            if self._has_used(1):
+            if self._is_due:
                 self._changed.notify_all()
             return self._changed.wait_for(lambda: not self._has_used(OVERRUN), SILENCE)
 
@@ -171,10 +177,14 @@ class _Paced(Source):
 
     def blocks(self, size: int) -> Generator[Block | None, None, None]:
         with closing(self._source.blocks(size)) as blocks:
+            yield from self._waiting()
             for block in blocks:
                 yield block
-                while not (self.stopping or self._may_read()):
-                    yield None
+                yield from self._waiting()
+
+    def _waiting(self) -> Iterator[None]:
+        while not (self.stopping or self._may_read()):
+            yield None
 
     def stop(self) -> None:
         super().stop()

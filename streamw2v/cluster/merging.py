@@ -10,6 +10,7 @@ from streamw2v.cluster import deltas
 from streamw2v.cluster.deltas import where
 from streamw2v.cluster.messages import Update
 from streamw2v.cluster.pairs import add_pairs
+from streamw2v.cluster.replica import MOST_REVISITED, revisit
 from streamw2v.model.entries import CANDIDATE, WAITING, renumber
 from streamw2v.model.model import Model
 
@@ -24,6 +25,7 @@ class Merger:
         self._model = model
         self._sums = reserve(model.weights.matrices.inputs.shape, np.float32)
         self._squares = reserve(model.settings.max_vocab, np.float32)
+        self._newcomers = np.empty(0, np.uint64)  # keys of words that were given rows here
 
     def unspelled(self, updates: Sequence[Update]) -> list[Array]:
         """For each update, the places of the tokens that these bring to --min-count as bare keys.
@@ -61,6 +63,14 @@ class Merger:
         model.changes += 1
         return [add_pairs(pairs, *u.pairs) if pairs and u.pairs else None for u in updates]
 
+    def revisit_untrained(self) -> None:
+        """Between blocks. The driver's next plan then gives vectors to new words that lack them."""
+        model, keys, self._newcomers = self._model, self._newcomers, self._newcomers[:0]
+        ids = model.lexicon.look_up(keys).ids
+        rows = model.lexicon.entries.row_of[ids[ids >= 0]]
+        rows = rows[rows >= 0]
+        revisit(model, model.rows.ids[rows[model.weights.averages.norms[rows] == 0]])
+
     @property
     def _min_count(self) -> int:
         return self._model.settings.min_count
@@ -89,8 +99,8 @@ class Merger:
         ids = ids[(entries.row_of[ids] == CANDIDATE) & (entries.counts[ids] >= self._min_count)]
         earned = np.unique(ids[(lexicon.weights(ids) > model.rows.min_weight) & (entries.lengths[ids] > 0)])
         entries.row_of[earned] = WAITING
-        trained = np.concatenate([each.update.row_keys for each in contributions])
-        model.admit(earned, trained=lexicon.look_up(trained).ids)
+        self._newcomers = np.append(self._newcomers, entries.keys[earned])[-MOST_REVISITED:]
+        model.admit(earned, trained=earned)  # each worker replays its own sightings of them
         model.upkeep()
 
     def _rows_of(self, update: Update) -> Array:

@@ -43,10 +43,6 @@ class Update(NamedTuple):
     changes: Mapping[str, SomeRows]  # to each matrix that SGD trains, by places in `row_keys`
     averages: Mapping[str, SomeRows]  # the worker's own running averages, likewise
 
-    @property
-    def is_empty(self) -> bool:
-        return not (self.positions or any(self.progress.values()) or len(self.row_keys))
-
 
 class News(NamedTuple):
     """How the driver's model has changed since some round, by the driver's rows."""

@@ -5,6 +5,7 @@ import time
 from collections import deque
 
 GROWTH = 16  # a round trains at most one part in so many of all that was trained before it
+TURN_GROWTH = 8  # the same, where that leaves less than a block for each thread
 ROUND_SECONDS = (2.0, 30.0)  # at least and at most, unless the allowances are used sooner
 EXCHANGE_SHARE = 0.1  # of the time
 LEAST_GRACE = 1.0
@@ -30,7 +31,11 @@ class Pacing:
 
     def allowance(self, trained: int, active_workers: int) -> int:
         """Copies of a young model soon part ways, and merging them then loses most of the work."""
-        return max(1, trained // GROWTH // max(active_workers, 1))
+        return max(1, trained // GROWTH // active_workers)
+
+    def turns(self, trained: int, least_work: int) -> int:
+        """How many workers with a backlog may train at once, if each must do `least_work`."""
+        return max(1, trained // TURN_GROWTH // least_work)
 
     def note_latency(self, seconds: float) -> None:
         """Of a report that had something in it."""

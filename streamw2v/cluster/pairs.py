@@ -1,8 +1,9 @@
 """Shares the counts of adjacent words, so that a phrase is judged on the whole stream."""
 
 import numpy as np
+from numpy import uint64
 
-from streamw2v.arrays import Array, Float32s, UInt64s
+from streamw2v.arrays import Array, Float32s, Int32s, UInt64s, reserve
 from streamw2v.model.sketch import BUCKET, Cells, Sketch, prefetch_count, tally
 from streamw2v.native.kernel import compiled
 
@@ -13,31 +14,30 @@ class SharedPairs:
     """A worker's sketch, and the part of each count that the driver has."""
 
     def __init__(self, sketch: Sketch) -> None:
-        self._sketch = sketch
-        self._cells = sketch.memory.reshape(-1, 2, BUCKET)
-        self._shared = self._cells.copy()
-        self._sent = np.empty(0, np.intp), np.empty(0, np.intp)
+        shared = sketch.memory.copy()
+        self._own, self._shared = sketch.cells, Cells(shared, shared.view(np.float32))
+        self._sent = np.empty(0, np.int32)  # places of fingerprints
 
     def take(self) -> tuple[Array, Array]:
         """The pairs that were counted since the last call, and how often."""
-        (prints, counts), (old_prints, old_counts) = map(_columns, (self._cells, self._shared))
-        added = counts - old_counts * (prints == old_prints)
-        buckets, _ = self._sent = np.divmod(np.flatnonzero(added > 0.5), BUCKET)
-        self._shared[:] = self._cells
-        keys = prints[self._sent].astype(np.uint64) << np.uint64(32) | buckets.astype(np.uint64)
-        return keys, added[self._sent]
+        cells = len(self._own.counts) // 2
+        places, added = reserve(cells, np.int32), reserve(cells, np.float32)
+        size = _take_grown(self._own, self._shared, places, added)
+        self._sent = places[:size]
+        buckets = (self._sent // (2 * BUCKET)).astype(np.uint64)
+        return self._own.fingerprints[self._sent].astype(np.uint64) << 32 | buckets, added[:size]
 
     def correct(self, totals: Array) -> None:
         """`totals` are the driver's counts of the pairs that `take` last gave."""
-        (prints, counts), (old_prints, old_counts) = map(_columns, (self._cells, self._shared))
-        sent = self._sent
-        others = np.maximum(totals - old_counts[sent], 0) * (prints[sent] == old_prints[sent])
-        counts[sent] += others
-        old_counts[sent] += others
+        own, shared, counts = self._own, self._shared, self._sent + BUCKET
+        is_still_there = own.fingerprints[self._sent] == shared.fingerprints[self._sent]
+        by_others = np.maximum(totals - shared.counts[counts], 0) * is_still_there
+        own.counts[counts] += by_others
+        shared.counts[counts] += by_others
 
     def age(self, factor: float) -> None:
         """Call this when the sketch has aged."""
-        _columns(self._shared)[1][:] *= factor
+        self._shared.counts.reshape(-1, 2, BUCKET)[:, 1] *= factor
 
 
 def add_pairs(sketch: Sketch, keys: Array, added: Array) -> Array:
@@ -47,8 +47,18 @@ def add_pairs(sketch: Sketch, keys: Array, added: Array) -> Array:
     return totals
 
 
-def _columns(cells: Array) -> tuple[Array, Array]:
-    return cells[:, 0], cells.view(np.float32)[:, 1]
+@compiled
+def _take_grown(own: Cells, shared: Cells, places: Int32s, added: Float32s) -> int:
+    """Lists the cells whose counts have grown, and makes `shared` the same as `own`."""
+    n = 0
+    for first in range(0, len(own.counts), 2 * BUCKET):
+        for place in range(first, first + BUCKET):
+            at, count_at = uint64(place), uint64(place + BUCKET)
+            count, is_same = own.counts[count_at], own.fingerprints[at] == shared.fingerprints[at]
+            places[uint64(n)], added[uint64(n)] = place, count - shared.counts[count_at] * is_same
+            n += added[uint64(n)] > 0.5
+            shared.fingerprints[at], shared.counts[count_at] = own.fingerprints[at], count
+    return n
 
 
 @compiled

@@ -60,7 +60,7 @@ def joined(address: str) -> Iterator["RayCrew"]:
     except Exception as error:
         raise Streamw2vError(
             f"Cannot join the Ray cluster at {address} ({_gist(error)}); run this on one of its "
-            "nodes, with the same versions of Ray and Python, and its token if it has one."
+            "nodes, with the same versions of Ray and Python."
         ) from None
     finally:
         for number, handler in handlers.items():  # Ray's would exit with no last save
@@ -215,4 +215,4 @@ def _translated(error: BaseException) -> BaseException:
 
 def _gist(error: BaseException) -> str:
     lines = str(error).strip().splitlines() or [type(error).__name__]
-    return lines[-1 if "Traceback" in str(error) else 0].rstrip(".:")[:200]
+    return lines[-1 if "Traceback" in str(error) else 0].rstrip(".:")

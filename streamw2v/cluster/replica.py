@@ -18,12 +18,21 @@ from streamw2v.model.entries import CANDIDATE, renumber
 from streamw2v.model.layout import GONE, TARGET_ONLY
 from streamw2v.model.lexicon import spell
 from streamw2v.model.model import Model, Progress
+from streamw2v.model.replay import MOST_NEW_WORDS
 from streamw2v.model.sessions import Exported
 from streamw2v.model.weights import Weights
 from streamw2v.settings import Settings
 from streamw2v.store.models import Contents
 
 ADDED_UP = ("tokens_read", "records_read", "records_skipped", "tokens_kept", "tokens_trained")
+MOST_REVISITED = 10 * MOST_NEW_WORDS  # new words in one round
+
+
+def revisit(model: Model, ids: Array) -> None:
+    """Has the next plan replay the sightings with which these words earned their rows."""
+    ids = ids[-MOST_REVISITED:]
+    for start in range(0, len(ids) * bool(model.settings.replay), MOST_NEW_WORDS):
+        model.replay.revisit(ids[start : start + MOST_NEW_WORDS], model.lexicon.entries)
 
 
 class SharedCounter(Counter):
@@ -104,7 +113,7 @@ class Replica(Model):
         self._owners = reserve(settings.max_vocab, np.uint64)  # the key in each of the driver's rows
         self._owners[:size] = self.lexicon.entries.keys[self.rows.ids]
         self._pairs = SharedPairs(self.counter.pairs) if self.counter.pairs else None
-        self._reported = asdict(self.progress)
+        self._reported, self._changes_taken = asdict(self.progress), self.changes
         self._last_tokens = self.lexicon.entries, np.empty(0, np.int32)
         self._sessions_since = self.sessions.stamp if self.sessions else 0
         self.counter.mark_shared()
@@ -126,8 +135,11 @@ class Replica(Model):
         """The driver has all the workers' text, so it is the one to replay a young stream."""
         return int(self.replay.has_sightings)
 
-    def take_update(self, most_replay: int) -> Update:
-        """Exclusive."""
+    def take_update(self, most_replay: int) -> Update | None:
+        """Exclusive. None if nothing has happened."""
+        if self.changes == self._changes_taken and not self.counter.needs_pruning(len(self.rows)):
+            return None
+        self._changes_taken = self.changes
         progress, reported = asdict(self.progress), self._reported
         self._reported, positions, self.moved = progress, self.moved, {}
         replay = self.replay.take_changes()["replay"][-most_replay:]
@@ -155,10 +167,10 @@ class Replica(Model):
         """Exclusive. Takes on the driver's state, and keeps what was learned since the update."""
         self._give_rows(news)
         factor = self.counter.follow(self._ids(news.counted_rows), news.tally, news.ageing)
-        if self._pairs:
+        if self._pairs and factor != 1:
             self._pairs.age(factor)
-            if pair_counts is not None:
-                self._pairs.correct(pair_counts)
+        if self._pairs and pair_counts is not None:
+            self._pairs.correct(pair_counts)
         row_of = self.lexicon.entries.row_of
         for name, (places, values) in news.matrices.items():
             matrix, base = self.weights.by_row[name], self._base.by_row[name]
@@ -221,6 +233,7 @@ class Replica(Model):
             is_spare[shared[shared >= 0]] = False
             rows = np.concatenate([rows, where(is_spare)[:lacking]])
         self.assign(rows, ids, self.progress.tokens_read)
+        revisit(self, ids[self.lexicon.entries.counts[ids] > 0])
 
     def _ids(self, driver_rows: Array | slice) -> Array:
         return self.lexicon.look_up(self._owners[driver_rows]).ids

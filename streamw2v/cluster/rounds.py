@@ -15,11 +15,11 @@ import numpy as np
 from streamw2v.arrays import Array
 from streamw2v.cluster.bulletin import Bulletin
 from streamw2v.cluster.crew import Crew, WorkerLostError
-from streamw2v.cluster.division import SessionCheck
 from streamw2v.cluster.member import Assignment, Failure, Grant
 from streamw2v.cluster.merging import Contribution, Merger
 from streamw2v.cluster.pacing import Pacing
 from streamw2v.cluster.seat import Seat
+from streamw2v.cluster.session_check import SessionCheck
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.loop import Rate
 from streamw2v.engine.snapshot import take_snapshot
@@ -42,7 +42,9 @@ class Rounds:
         self.seats = list(self.all_seats)  # those with input left
         self.is_busy = True  # the workers have more than a trickle
         self._merger, self._bulletin = Merger(self._model), Bulletin(self._model)
-        self._pacing, self._sessions = Pacing(len(assignments)), SessionCheck(self._model.settings)
+        self._pacing = Pacing(len(assignments))
+        self._sessions = SessionCheck(self._model.settings.session_key)
+        self._trickle = self._model.settings.batch_words // 4  # tokens in a round, at most
         self._round = 0  # counts the merges that had training from workers that were on time
         self._forgotten = len(self._model.lexicon.forgotten)
         self._stop_by: float | None = None
@@ -56,6 +58,7 @@ class Rounds:
         finally:
             for seat in self.seats:
                 seat.vacate()
+        yield self._revisiting()
         for error, stage in self._failures:
             # One worker's share may have been unusable, where the input as a whole was not.
             if stage != "end" or not self._rate.done:
@@ -115,7 +118,7 @@ class Rounds:
                     continue
                 if seat.method == "report":
                     seat.is_slow = seat.waited > self._pacing.grace
-                    seat.note_report(result)
+                    seat.note_report(result, self._trickle)
                     if result.read:
                         self._pacing.note_latency(seat.waited)
                 elif seat.method == "spell":
@@ -139,7 +142,7 @@ class Rounds:
             assignment = self._assignments[portion.share.number]._replace(portion=portion)
             seat.portion, seat.link = portion, self._crew.hire(len(self.seats), assignment.threads)
             (seat.edition, contents), seat.round = snapshot(), self._round
-            seat.call("start", assignment, contents, self._grant())
+            seat.call("start", assignment, contents, self._grant(seat))
 
     def _ask_for_spellings(self, held: Sequence[Seat]) -> bool:
         """Of the words that these reports bring to --min-count. Says whether there were any."""
@@ -159,11 +162,13 @@ class Rounds:
     def _merge(self, held: Sequence[Seat]) -> Generator[Block, None, None]:
         """Counts, rows and positions change in one step, so no save can hold only some of them."""
         reports = {seat: seat.report for seat in held if seat.report}
-        updates = {s: r.update for s, r in reports.items() if r.update and not r.update.is_empty}
+        updates = {s: r.update for s, r in reports.items() if r.update}
         read, pair_counts = sum(report.read for report in reports.values()), {}
         on_time = [seat for seat in held if seat.round == self._round]
+        for seat, update in updates.items():
+            if update.sessions:
+                self._sessions.check(seat.portion.share.number, update.sessions)
         if updates:
-            self._sessions.check(list(updates.values()))
             with self._locks.exclusively():
                 if self._has_forgotten:
                     return
@@ -175,12 +180,19 @@ class Rounds:
                     raise
                 self._rate.advance(read)
             self._round += any(seat in updates for seat in on_time)
-            yield Block(b"")  # its plan replays the sightings with which words earned their rows
+        is_whole = bool(on_time) or len(held) == len(self.seats)  # rather than a late report
+        self.is_busy = read > self._trickle if is_whole else self.is_busy
+        if updates and not self.is_busy:  # new words then need not wait for another round
+            yield self._revisiting()
         self._send_news(held, pair_counts)
-        is_busy = read >= self._model.settings.batch_words // 2
-        if on_time or len(held) == len(self.seats):
-            self.is_busy = is_busy
-            self._pacing.end(is_busy)
+        if is_whole:
+            self._pacing.end(self.is_busy)
+
+    def _revisiting(self) -> Block:
+        """An empty block, whose plan trains the new words that no worker has."""
+        with self._locks.in_order():
+            self._merger.revisit_untrained()
+        return Block(b"")
 
     def _scales(self, seat: Seat) -> Array | None:
         """A late worker has redone much of what the others did to a row, so it counts as one of many."""
@@ -196,6 +208,7 @@ class Rounds:
             if report.has_ended:
                 self._end(seat, report.failure)
             seat.has_reported |= not report.failure
+            seat.allowance = 0
         going_on = [seat for seat in held if seat.link]
         with self._locks.exclusively():
             if self._has_forgotten:
@@ -203,8 +216,8 @@ class Rounds:
             edition = self._bulletin.refresh()
             news = {old: self._bulletin.news_since(old) for old in {s.edition for s in going_on}}
         shared = {old: self._crew.share(each) for old, each in news.items()}
-        for seat in going_on:
-            seat.call("follow", shared[seat.edition], pair_counts.get(seat), self._grant())
+        for seat in sorted(going_on, key=lambda seat: seat.turns):
+            seat.call("follow", shared[seat.edition], pair_counts.get(seat), self._grant(seat))
             seat.edition, seat.round = edition, self._round
 
     def _end(self, seat: Seat, failure: Failure | None) -> None:
@@ -223,7 +236,13 @@ class Rounds:
             if failure.stage != "end":
                 self.stop()
 
-    def _grant(self) -> Grant:
-        active = sum(seat.is_active for seat in self.seats) or len(self.seats)
-        trained = self._model.progress.tokens_trained
-        return Grant(self._pacing.allowance(trained, active), self._rate.done)
+    def _grant(self, seat: Seat) -> Grant:
+        """While the model is very young, the workers that have a backlog take turns."""
+        trained, settings = self._model.progress.tokens_trained, self._model.settings
+        least_work = self._assignments[0].threads * settings.batch_words * (1 + settings.replay)
+        active = [other for other in self.seats if other.is_active]
+        taken = sum(other.allowance > 0 and not other.is_slow for other in active)
+        if not (self.is_busy and seat.is_active and taken >= self._pacing.turns(trained, least_work)):
+            seat.allowance = self._pacing.allowance(trained, len(active) or len(self.seats))
+            seat.turns += 1
+        return Grant(seat.allowance, self._rate.done)

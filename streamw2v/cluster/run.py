@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 
@@ -36,10 +36,15 @@ class Workers(Source):
 
     can_reread = True
 
-    def __init__(self, job: Job, crew: Crew) -> None:
-        self.job, self._crew = job, crew
+    def __init__(self, job: Job, crew: AbstractContextManager[Crew]) -> None:
+        self.job, self._crew, self._exit = job, crew, ExitStack()
         self._source = job.input.open_sources(job.epochs)[0]
         self.rounds: Rounds | None = None
+
+    def run(
+        self, engine: Engine, saver: Saver | None = None, checkpoint_every: float | None = None
+    ) -> "ClusterRun":
+        return ClusterRun(engine, self, saver, checkpoint_every)
 
     def attach(self, engine: Engine, rate: Rate) -> None:
         self._engine, self._rate = engine, rate
@@ -50,9 +55,10 @@ class Workers(Source):
         settings = self._engine.model.settings
         job.input.open_reader(settings, known)  # which refuses options that do not fit
         portions = divide(job.input, self._source, known, settings, job.workers, job.epochs)
-        threads = job.threads or self._crew.threads_for(len(portions))
+        crew = self._exit.enter_context(self._crew)
+        threads = job.threads or crew.threads_for(len(portions))
         assignments = [Assignment(p, job.epochs, job.total_words, threads) for p in portions]
-        self.rounds = Rounds(self._engine, self._crew, assignments, self._rate)
+        self.rounds = Rounds(self._engine, crew, assignments, self._rate)
         return first
 
     def blocks(self, size: int) -> Generator[Block | None, None, None]:
@@ -70,7 +76,8 @@ class Workers(Source):
         self._source.saved(positions)
 
     def close(self) -> None:
-        self._source.close()
+        with self._exit:
+            self._source.close()
 
     def lag(self) -> int | None:
         lags = [seat.lag for seat in self.rounds.all_seats] if self.rounds else [None]
@@ -84,9 +91,8 @@ class Workers(Source):
 
 class ClusterRun(Run):
     def __init__(
-        self, engine: Engine, workers: Workers, saver: Saver | None = None,
-        checkpoint_every: float | None = None,
-    ) -> None:  # fmt: skip
+        self, engine: Engine, workers: Workers, saver: Saver | None, checkpoint_every: float | None
+    ) -> None:
         settings, job = engine.model.settings, workers.job
         check_settings(settings)
         total = job.total_words and job.total_words * job.epochs

@@ -30,7 +30,8 @@ class Seat:
         self.words: list[Array] = []  # spellings that go with it
         self.edition = self.round = 0  # of the last news that the worker got
         self.is_slow = False  # so no round waits for it
-        self.is_active = True  # its last report had something
+        self.is_active = True  # it had more than a trickle when it was last allowed to read
+        self.allowance = self.turns = 0  # its last one, and how many it has had
         self.has_reported = False
         self.lag: int | None = None
         self.fraction_done: float | None = None
@@ -53,9 +54,10 @@ class Seat:
         self.method, self.called_at = method, time.monotonic()
         self.answer = self.link.call(method, *arguments)
 
-    def note_report(self, report: Report) -> None:
+    def note_report(self, report: Report, trickle: int) -> None:
         self.report, self.words, self._losses = report, [], 0
-        self.is_active, self.fraction_done, self.lag = report.read > 0, report.fraction_done, report.lag
+        self.fraction_done, self.lag = report.fraction_done, report.lag
+        self.is_active = report.read > trickle if self.allowance else self.is_active
         for level, message in report.messages:
             log.log(level, "%s: %s", self, message)
 
@@ -64,6 +66,7 @@ class Seat:
         if self.link:
             self.link.dismiss()
         self.link = self.answer = self.report = None
+        self.allowance = 0
         self.words, self.is_slow, self.called_at = [], False, time.monotonic()
 
     def note_loss(self, cause: Exception) -> None:
