@@ -13,7 +13,13 @@ from streamw2v.errors import UsageError
 
 MAX_TOKEN_BYTES = 1024
 TREE_ALPHA = 0.02  # a path has twice as many targets as five negatives
-SESSION_DEFAULTS = {"tokenizer": "whitespace", "window": 10, "sample": 0.0, "min_count": 1}
+SESSION_DEFAULTS = {
+    "tokenizer": "whitespace",
+    "window": 10,
+    "sample": 0.0,
+    "min_count": 1,
+    "alpha": 0.03,
+}
 
 
 def option(
@@ -103,6 +109,11 @@ class Settings:
     @property
     def uses_noise(self) -> bool:
         return self.loss != "hs"
+
+    @property
+    def directed_dims(self) -> int:
+        """The first dimensions, which count negatively for an item that comes after its target."""
+        return self.dim // 4 if self.sessions and self.architecture == "skipgram" else 0
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:

@@ -26,4 +26,4 @@ def cli(tmp_path):
 @pytest.fixture
 def brief_youth(monkeypatch):
     """Spares the tests of a module most of the replay that a young model gets."""
-    monkeypatch.setattr("streamw2v.model.model.YOUNG_TOKENS", 1_000_000)
+    monkeypatch.setattr("streamw2v.model.youth.YOUNG_TOKENS", 1_000_000)

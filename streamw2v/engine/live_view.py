@@ -121,7 +121,7 @@ class LiveView:
             list(live.words), matrix, norms, live.counts, admitted_at, live.settings, self.version
         )
         vectors.tokens_read, vectors.scores = live.tokens_read, live.scores
-        vectors.outputs = outputs
+        vectors.outputs, vectors.centre = outputs, live.centre
         return vectors
 
     def expire(self) -> None:
@@ -161,8 +161,9 @@ class LiveView:
             index=_Index(self._rows, words),
         )  # fmt: skip
         vectors.tokens_read = model.progress.tokens_read
-        if model.settings.uses_noise:
-            vectors.outputs = model.weights.matrices.outputs[: len(ids), : model.settings.dim]
+        vectors.centre = model.weights.centre[: model.settings.dim]
+        if model.weights.outputs is not None:
+            vectors.outputs = model.weights.outputs[: len(ids), : model.settings.dim]
         vectors.scores = entries.scores[ids] if model.settings.phrases else None
         now = time.monotonic()
         self._good_until = now + min(max(STALE_AFTER[0], 20 * (now - began)), STALE_AFTER[1])

@@ -21,6 +21,7 @@ from streamw2v.text.splitter import split
 
 BYTES_PER_TOKEN = 6
 IDLE_REPLAY = 500_000  # tokens in one spare moment, after which the source is asked again
+LEAST_REPLAY = 10_000  # tokens in a batch of it
 BATCHES_BETWEEN_EVICTIONS = 8  # for each thread, at least, since all must wait for one
 NO_IDS = np.empty(0, np.int32)
 
@@ -61,6 +62,7 @@ class Pass:
         self._batch = self._model.settings.batch_words
         self._blocks = source.blocks(self._batch * BYTES_PER_TOKEN)
         self._ended = self._abandoned = False
+        self._spare = 0  # tokens to replay before the source is asked again
         self._error: BaseException | None = None
         self.stepped_at = time.monotonic()  # an idle source steps too
         self.busy_at = self.stepped_at  # when there was last more to do than a trickle
@@ -85,7 +87,7 @@ class Pass:
             with self._in_order(ticket):
                 raise
         with self._in_order(ticket):  # one thread at a time, in the source's order
-            plans = self._count_and_plan(prepared)
+            plans = self._count_and_plan(prepared, worker)
             self._locks.begin_training()
         try:
             for plan in plans:
@@ -105,7 +107,7 @@ class Pass:
     def _read(self) -> tuple[Block | None, Ticket]:
         with self._locks.source:
             try:
-                block = None if self._ended else next(self._blocks)
+                block = None if self._ended or self._spare > 0 else next(self._blocks)
             except StopIteration:
                 block, self._ended = None, True
             except BaseException:
@@ -133,16 +135,16 @@ class Pass:
                 self._abandoned = self._ended = True
                 raise
 
-    def _count_and_plan(self, prepared: _Prepared | None) -> list[Plan]:
+    def _count_and_plan(self, prepared: _Prepared | None, worker: Worker) -> list[Plan]:
         if self._abandoned:
             return []
         try:
-            return [self._plan_block(prepared)] if prepared else self._plan_replay()
+            return self._plan_block(prepared) if prepared else self._plan_replay(worker)
         except BaseException:
             self._engine.is_sound = False
             raise
 
-    def _plan_block(self, prepared: _Prepared) -> Plan:
+    def _plan_block(self, prepared: _Prepared) -> list[Plan]:
         model, text = self._model, prepared.text
         if self._is_new:
             ids = model.count(text)
@@ -160,19 +162,34 @@ class Pass:
             with self._locks.exclusively():
                 model.upkeep(ids)
         replayed = model.settings.replay * text.kept if self._is_new else 0
-        return model.plan(ids, self._is_new, replayed, self._rate.advance(text.tokens.total))
+        rate, most = self._rate.advance(text.tokens.total), self._most_replayed()
+        plans = [model.plan(ids, self._is_new, min(replayed, most), rate)]
+        for done in range(most, replayed, most):
+            plans.append(model.plan(NO_IDS, False, min(replayed - done, most), rate, evenly=True))
+        return plans
 
-    def _plan_replay(self) -> list[Plan]:
+    def _most_replayed(self) -> int:
+        """No batch passes over the stream twice, so that the words' rates and averages keep up."""
+        return max(self._model.replay.written, 1)
+
+    def _plan_replay(self, worker: Worker) -> list[Plan]:
         """With no input waiting, a young model goes over its buffer again."""
         model = self._model
         if model.has_waiting_words or model.needs_upkeep():
             with self._locks.exclusively():
                 model.upkeep()
-        wanted = min(model.replay_wanted(), IDLE_REPLAY)
-        if not wanted or self._error or self._source.stopping or self._rate.total:
+        spare, self._spare = self._spare, 0
+        if self._error or self._source.stopping or self._rate.total or not model.replay_wanted():
+            return []
+        if model.young_replay_wanted() > 0:
+            model.youth.check(model.progress.tokens_trained, worker.loss_of)
+        if not (wanted := model.replay_wanted()):
             return []
         self.busy_at = time.monotonic() if wanted > 1 else self.busy_at
-        model.to_retrain = max(0, model.to_retrain - wanted)
-        # No larger than the stream, so that the words' own rates and averages keep up.
-        size = min(max(self._batch, 10_000), wanted, model.progress.tokens_read)
-        return [model.plan(NO_IDS, False, size, self._rate.first) for _ in range(0, wanted, size)]
+        stream = self._most_replayed()  # which the threads share
+        share = max(stream // len(self._engine.workers), min(stream, LEAST_REPLAY))
+        size = min(max(self._batch, LEAST_REPLAY), wanted, share)
+        self._spare = (spare if spare > 0 else min(wanted, IDLE_REPLAY)) - size
+        model.to_retrain = max(0, model.to_retrain - size)
+        # When whole passes are due, the stream came at once, and its end is no more important.
+        return [model.plan(NO_IDS, False, size, self._rate.first, wanted > model.replay.written)]

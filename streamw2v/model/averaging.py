@@ -17,6 +17,7 @@ class Averages(NamedTuple):
     """The published vectors, and each row's history. Times are in tokens kept."""
 
     vectors: Float32s  # [capacity, stride]
+    outputs: Float32s  # the same, or empty if the output rows are published as they are
     norms: Float32s  # 0 until the word has had a context
     history: Int64s  # [capacity, 3]: visits; then the visits and the time of the last averaging
     boosts: Float32s  # the input row's multiple of the base rate
@@ -46,15 +47,18 @@ def _blend(average: Float32s, row: Float32s, centre: Float32s, share: float32) -
 
 @compiled
 def update_averages(
-    inputs: Float32s, centre: Float32s, averages: Averages, schedule: Schedule, now: int,
-    rows: Int32s, boosts: Float32s, tally: Int32s, touched: Int32s, shares: Float32s,
+    inputs: Float32s, outputs: Float32s, centre: Float32s, averages: Averages, schedule: Schedule,
+    sessions: int, now: int, rows: Int32s, boosts: Float32s, tally: Int32s, touched: Int32s,
+    shares: Float32s,
 ) -> None:  # fmt: skip
     """`rows` and `boosts` are the batch's, with a last END. `tally` is zeros, before and after."""
     n = 0
     before = END
     for p in range(len(rows) - 1):
         row = rows[p]
-        if row != END and (before != END or rows[p + 1] != END) and boosts[p] >= 0:  # it learned
+        # A session's first item stood alone when it was new, and first learns as history.
+        learns = boosts[p] >= 0 or (sessions and not averages.norms[uint64(max(row, 0))])
+        if row != END and (before != END or rows[p + 1] != END) and learns:
             touched[uint64(n)] = row
             n += tally[uint64(row)] == 0
             tally[uint64(row)] += 1
@@ -85,3 +89,7 @@ def update_averages(
         at = uint64(touched[i])
         averages.history[at, 1], averages.history[at, 2] = averages.history[at, 0], now
         averages.norms[at] = _blend(averages.vectors[at], inputs[at], centre, shares[i])
+        if len(averages.outputs):
+            average, output = averages.outputs[at], outputs[at]
+            for d in range(stride):
+                average[d] += shares[i] * (output[d] - average[d])

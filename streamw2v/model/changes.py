@@ -51,7 +51,7 @@ def change_sets(model: Model, counted: Counted, wanted: int) -> Iterator[dict[st
             trained = {name: array[sound] for name, array in trained.items()}
         if len(rows) > wanted:
             trained |= {name: shortened(trained[name]) for name in matrices}
-        yield counts | trained | {"centre": model.weights.centre}
+        yield counts | trained | {"centre": model.weights.centre[: model.settings.dim]}
         counts = {}
 
 

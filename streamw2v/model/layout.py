@@ -4,6 +4,7 @@
 END = -1  # a sentence ends here
 GONE = -2  # a token that is left out
 TARGET_ONLY = -3  # minus an id or row: a token that others learn from, but that does not learn
+# In sessions that mark is on history: items that pair with new ones, but not again with each other.
 
 LINE_FLOATS = 16  # in a cache line
 SLOTS = 8  # targets in one SGD step, at most

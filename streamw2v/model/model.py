@@ -17,14 +17,12 @@ from streamw2v.model.rows import Rows
 from streamw2v.model.tables import NO_TABLES, Tables, build_tables, keep_chances
 from streamw2v.model.tree import Tree
 from streamw2v.model.weights import Weights
+from streamw2v.model.youth import Youth
 from streamw2v.settings import Settings
 from streamw2v.text.keys import NO_KEY
 from streamw2v.text.phrases import JOINER
 from streamw2v.text.splitter import split
 
-# A short stream is replayed up to so many times over, until so many tokens are trained in all.
-YOUNG_PASSES, YOUNG_TOKENS = 20, 16_000_000
-TINY_PASSES, TINY_TOKENS = 80, 1_000_000  # in which subsampling leaves little of each pass
 TABLES_EVERY = 1_000_000  # tokens, at most
 EVICT_EVERY = 500_000  # tokens, at most; an eviction makes all threads wait
 LOSS_SPAN, LOSS_BATCHES = 12_500, 20  # the running mean spans so many predictions, or batches
@@ -75,7 +73,10 @@ class Model:
         self.tree = Tree(settings.max_vocab if settings.uses_tree else 0)
         self.hot_nodes = np.empty(0, np.int64)
         self.weights = Weights(settings)
-        self.replay = Replay()
+        self.replay = Replay(
+            may_hold_out=settings.architecture == "skipgram" and settings.loss == "ns"
+        )
+        self.youth = Youth(settings, self.replay)
         self.changes = 0  # goes up whenever there is something new to save
         self.to_retrain = 0  # tokens whose training a crash has undone in part
         self._rng = np.random.default_rng(settings.seed)
@@ -115,9 +116,11 @@ class Model:
                 del self.positions[key]
             self.changes += 1
 
-    def plan(self, ids: Array, is_new: bool, replayed: int, rate: float) -> Plan:
+    def plan(
+        self, ids: Array, is_new: bool, replayed: int, rate: float, evenly: bool = False
+    ) -> Plan:
         """A mini-batch of `ids` and about `replayed` old tokens."""
-        excerpts = self.replay.plan(replayed)
+        excerpts = self.replay.plan(replayed, evenly)
         self.changes += 1
         self.progress.tokens_trained += len(ids) + self.replay.size(excerpts)
         self.progress.learning_rate = rate
@@ -143,12 +146,21 @@ class Model:
         wanted = int(self.replay.has_sightings)
         if not (len(self.rows) and self.replay.written):
             return wanted
-        # The buffer holds less than was read if an earlier run had no replay.
-        # Repeats that stay in it as targets have less to teach.
-        held = min(self.progress.tokens_read, 2 * self.progress.tokens_kept, len(self.replay.ids))
-        held *= not self.progress.pretrained
-        goal = max(min(YOUNG_PASSES * held, YOUNG_TOKENS), min(TINY_PASSES * held, TINY_TOKENS))
-        return max(wanted, self.to_retrain, goal - self.progress.tokens_trained)
+        return max(wanted, self.to_retrain, self.young_replay_wanted())
+
+    def young_replay_wanted(self) -> int:
+        # The buffer holds less than was read if an earlier run had no replay. Repeats that stay
+        # in it as targets have less to teach, and the history of sessions must be passed over.
+        progress, held = self.progress, len(self.replay.ids)
+        if not self.settings.sessions:
+            held = min(held, progress.tokens_read, 2 * progress.tokens_kept)
+        return self.youth.wanted(held * (not progress.pretrained), progress.tokens_trained)
+
+    def probe(self, ids: Array) -> Plan:
+        """A plan for measuring the loss on `ids`, which changes nothing."""
+        state = self.lexicon.entries, len(self.rows), self._tables if self._tables.rows else None
+        excerpts, seed = Excerpts(0, 0, ids[:0]), self.settings.seed % 2**62
+        return Plan(ids, False, excerpts, *state, 0.0, seed, self.progress.tokens_kept)
 
     @property
     def is_fragile(self) -> bool:

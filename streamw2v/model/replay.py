@@ -9,7 +9,7 @@ from numpy import uint64
 from streamw2v.arrays import Array, Int32s, Int64s, reserve
 from streamw2v.model.entries import SIGHTINGS, Entries, renumber
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
-from streamw2v.model.sampling import random_fraction
+from streamw2v.model.randomness import random_fraction
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import choose, prefetch
 
@@ -18,20 +18,26 @@ EXCERPT = 128  # tokens
 AROUND_SIGHTING = 21  # tokens, with the sighting in the middle
 SIGHTING_PASSES = 2
 MOST_NEW_WORDS = 2000  # whose sightings one batch replays, which bounds it in a flood of them
+HOLD_OUT_EVERY = 32  # tokens
+HOLD_OUT_WITHIN = range(4096, 3_000_000)  # tokens written: enough to measure, and still young
+PROBES = 1024
 
 
 class Excerpts(NamedTuple):
     """Which parts of the buffer a batch replays. Any thread can then `gather` them."""
 
     written: int
-    drawn: int  # excerpts at random, recent ones more often
+    drawn: int  # excerpts at random
     sightings: Array  # places where a word stood before it had a row
+    evenly: bool = False  # or else recent ones are drawn more often
+    holds_out: bool = False  # every HOLD_OUT_EVERY-th token is left out of those drawn
 
 
 class Replay:
     """A ring buffer of ids."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_hold_out: bool = False) -> None:
+        self._may_hold_out = may_hold_out
         self._ring = reserve(CAPACITY, np.int32)
         self.written = 0
         self._journaled = 0  # of those
@@ -45,6 +51,20 @@ class Replay:
     @property
     def has_sightings(self) -> bool:
         return any(map(len, self._sightings))
+
+    @property
+    def holds_out(self) -> bool:
+        return self._may_hold_out and self.written in HOLD_OUT_WITHIN
+
+    def probes(self, held_out: bool) -> Array:
+        """Sentences in which only the middle token learns: one that is held out, or is not."""
+        reach, first = AROUND_SIGHTING // 2, HOLD_OUT_EVERY // (1 if held_out else 2)
+        places = np.arange(first, self.written - reach - 1, HOLD_OUT_EVERY)
+        places = places[np.arange(PROBES) * len(places) // PROBES]
+        ids = self._ring[places[:, None] + np.arange(-reach, reach + 2)]
+        ids = np.where(ids >= 0, TARGET_ONLY - ids, ids)
+        ids[:, reach], ids[:, -1] = self._ring[places], END
+        return np.ravel(ids)
 
     def append(self, ids: Array, entries: Entries) -> None:
         ids = ids[-CAPACITY:]
@@ -68,7 +88,7 @@ class Replay:
         still_there: Array = places[(self._ring[places] == ids[:, None]) & (places < self.written)]
         return still_there
 
-    def plan(self, tokens: int) -> Excerpts:
+    def plan(self, tokens: int, evenly: bool = False) -> Excerpts:
         """Excerpts of about so many tokens in all."""
         sightings, self._sightings = np.concatenate([self._ring[:0], *self._sightings]), []
         if not self.written:
@@ -80,11 +100,11 @@ class Replay:
         # Sightings count towards the tokens asked for, but never displace more than half.
         self._owed += tokens - min(self.size(Excerpts(self.written, 0, sightings)), tokens // 2)
         drawn, self._owed = divmod(self._owed, min(EXCERPT, self.written) + 1)
-        return Excerpts(self.written, drawn, sightings)
+        return Excerpts(self.written, drawn, sightings, evenly, self.holds_out)
 
     def size(self, excerpts: Excerpts) -> int:
         """How many ids `gather` gives."""
-        written, drawn, sightings = excerpts
+        written, drawn, sightings = excerpts[:3]
         around = SIGHTING_PASSES * len(sightings) * (min(AROUND_SIGHTING, written) + 1)
         return around + drawn * (min(EXCERPT, written) + 1)
 
@@ -99,7 +119,7 @@ class Replay:
             middles = np.empty(SIGHTING_PASSES * len(excerpts.sightings) + excerpts.drawn, np.int64)
             revisited = len(middles) - excerpts.drawn
             middles[:revisited] = np.tile(excerpts.sightings, SIGHTING_PASSES)
-            _gather(ring, excerpts.written, middles, revisited, seed, known, ids, ages)
+            _gather(ring, excerpts, middles, revisited, seed, known, ids, ages)
         return ages
 
     def state(self) -> dict[str, Array]:
@@ -145,12 +165,14 @@ def _note_sightings(entries: Entries, ids: Int32s, head: int, capacity: int) -> 
 
 @compiled
 def _gather(
-    ring: Int32s, written: int, middles: Int64s, revisited: int, seed: int, known: int,
+    ring: Int32s, excerpts: Excerpts, middles: Int64s, revisited: int, seed: int, known: int,
     ids: Int32s, ages: Int32s,
 ) -> None:  # fmt: skip
     """Draws the `middles` after the first `revisited`, and copies an excerpt around each."""
+    written = excerpts.written
     for k in range(revisited, len(middles)):
-        age = int(len(ring) * float(random_fraction(seed, k)) ** 2)
+        fraction = float(random_fraction(seed, k))
+        age = int(len(ring) * fraction * (1 if excerpts.evenly else fraction))
         middles[k] = (written - 1 - age) % len(ring)
     n = 0
     for k in range(len(middles)):
@@ -163,5 +185,8 @@ def _gather(
             token = ring[uint64(start + i)]
             is_known = max(token, TARGET_ONLY - token) < known
             ids[uint64(n + i)], ages[uint64(n + i)] = choose(is_known, token, GONE), age
+        if excerpts.holds_out and k >= revisited:
+            for i in range(-start % HOLD_OUT_EVERY, length, HOLD_OUT_EVERY):
+                ids[n + i] = choose(ids[n + i] == END, END, GONE)
         ids[n + length], ages[n + length] = END, age
         n += length + 1

@@ -1,28 +1,16 @@
 """The random part of training: subsampling, and noise words from an alias table."""
 
-from numpy import float32, uint32, uint64
+from numpy import float32, uint64
 
 from streamw2v.arrays import Float32s, Int32s, UInt32s
 from streamw2v.model.averaging import Averages
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
+from streamw2v.model.randomness import random_bits, random_fraction
 from streamw2v.model.sgd import Batch
 from streamw2v.native.kernel import compiled
-from streamw2v.native.simd import choose, mix
+from streamw2v.native.simd import choose
 
 LOW_HALF = uint64(0xFFFFFFFF)
-
-
-@compiled
-def random_bits(seed: int, index: int) -> uint64:
-    """The index-th number of wyrand's sequence, so that no draw waits for the one before."""
-    state = uint64(seed) + uint64(index) * uint64(0xA0761D6478BD642F)
-    return uint64(mix(state, state ^ uint64(0xE7037ED1A0B428DB)))
-
-
-@compiled
-def random_fraction(seed: int, index: int) -> float32:
-    """Uniform from 0 to just under 1."""
-    return float32(uint32(random_bits(seed, index) >> uint64(40))) * float32(2**-24)
 
 
 @compiled
@@ -60,7 +48,8 @@ def subsample(
         n_new = n if i < first_old else n_new
     for i in range(n):
         row = rows[i]
-        batch.boosts[i] = averages.boosts[_unmarked(row)] if row >= END else float32(-1)
+        boost = averages.boosts[_unmarked(row)]
+        batch.boosts[i] = boost if row >= END else float32(-1) - boost
         rows[i] = max(row, TARGET_ONLY - row)
     for i in range(n, n + len(rows) - len(ids)):
         rows[uint64(i)] = END

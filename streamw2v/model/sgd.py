@@ -9,6 +9,7 @@ from numpy import float32, uint64
 from streamw2v.arrays import Float32s, Float64s, Int32s, Int64s
 from streamw2v.model.layout import END, LINE_FLOATS, SLOTS, row_stride
 from streamw2v.model.paths import Paths, trace
+from streamw2v.model.randomness import random_fraction
 from streamw2v.model.tree import Links
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import address, prefetch_at
@@ -27,9 +28,13 @@ class Batch(NamedTuple):
 
     rows: Int32s  # with END after each sentence and as padding
     places: Int32s  # `rows`, but with the thread's own copy for each hot one
-    boosts: Float32s  # beside `rows`: its multiple of the base rate, or -1 if it is only a target
+    boosts: (
+        Float32s  # beside `rows`: its multiple of the base rate, or -1 minus that if TARGET_ONLY
+    )
     noise: Int32s  # places
     length: Int64s  # [2]: entries in `rows`, and how many of them are new text
+    seed: int = 0
+    loss_every: int = LOSS_EVERY  # a power of two
 
 
 class Scratch(NamedTuple):
@@ -60,14 +65,17 @@ def _add_loss(s: Scratch, n: int, rate: float32) -> None:
         s.loss[0] -= log(likelihood)
 
 
-def trainer(dim: int, cbow: int, tree: int, negative: int, nce: int, draws: int) -> Descent:
+def trainer(
+    dim: int, cbow: int, tree: int, negative: int, nce: int, draws: int, sessions: int,
+    directed: int,
+) -> Descent:  # fmt: skip
     """The training loop for one kind of model. `draws` noise words are new at each centre word."""
     from streamw2v.model.step import make_context_mean, make_step, targets_per_step
 
     stride = row_stride(dim)
     noise_per_step = targets_per_step(1 + negative)
-    noise_step = make_step(dim, noise_per_step, paired=not cbow)
-    tree_step = make_step(dim, NODES_PER_STEP, paired=not cbow)
+    noise_step = make_step(dim, noise_per_step, not cbow, directed)
+    tree_step = make_step(dim, NODES_PER_STEP, not cbow, directed)
     gather, spread = make_context_mean(dim)
 
     @compiled
@@ -97,7 +105,7 @@ def trainer(dim: int, cbow: int, tree: int, negative: int, nce: int, draws: int)
     @compiled
     def learn_by_noise(
         outputs: Float32s, log_odds: Float32s, batch: Batch, p: int,
-        s: Scratch, n: int, rate: float32, measured: bool,
+        s: Scratch, earlier: int, n: int, rate: float32, measured: bool,
     ) -> None:  # fmt: skip
         centre = batch.places[uint64(p)]
         for first in range(0, 1 + negative, noise_per_step):
@@ -111,21 +119,33 @@ def trainer(dim: int, cbow: int, tree: int, negative: int, nce: int, draws: int)
                 if nce:
                     s.offsets[t] = s.offsets[SLOTS + t] = log_odds[row]
             noise_step(
-                s.inputs, s.boosts, n, s.targets, s.offsets, first == 0, active, rate, s.gradients
-            )
+                s.inputs, s.boosts, earlier, n, s.targets, s.offsets, first == 0, active, rate,
+                s.gradients,
+            )  # fmt: skip
             if measured:
                 _add_loss(s, n, rate)
 
     @compiled
     def learn_by_tree(
-        paths: Paths, p: int, s: Scratch, n: int, rate: float32, measured: bool
+        paths: Paths, p: int, s: Scratch, earlier: int, n: int, rate: float32, measured: bool
     ) -> None:
         at = uint64(p % TRACED)
         depth = paths.depths[at]
         for first in range(0, depth, NODES_PER_STEP):
             active = (1 << min(depth - first, NODES_PER_STEP)) - 1
             targets, labels = paths.nodes[at, first:], paths.sides[at] >> first & active
-            tree_step(s.inputs, s.boosts, n, targets, s.offsets, labels, active, rate, s.gradients)
+            tree_step(
+                s.inputs,
+                s.boosts,
+                earlier,
+                n,
+                targets,
+                s.offsets,
+                labels,
+                active,
+                rate,
+                s.gradients,
+            )
             if measured:
                 _add_loss(s, n, rate)
 
@@ -148,17 +168,25 @@ def trainer(dim: int, cbow: int, tree: int, negative: int, nce: int, draws: int)
                     end += 1
             if p < start or end - start < 2:
                 continue
-            # Cycling through the window sizes is as uniform as drawing one, and is predictable.
-            reach = reach - 1 if reach > least_reach else window
+            if sessions:  # a pair g apart is trained once in g times
+                drawn = int(1 / (random_fraction(batch.seed, p) + 1e-9))
+                reach = min(max(drawn, least_reach), window)
+            else:  # cycling through the sizes is as uniform as drawing one, and is predictable
+                reach = reach - 1 if reach > least_reach else window
             first, last = max(start, p - reach), min(end - 1, p + reach)
-            measured = p % LOSS_EVERY == 0 and p < batch.length[1] and rate > 0
+            measured = not p & batch.loss_every - 1 and p < batch.length[1] and rate > 0
             while first < last:
-                size, stop = 0, last if cbow else min(last, first + MOST_INPUTS)
+                size, earlier, stop = 0, 0, last if cbow else min(last, first + MOST_INPUTS)
                 for i in range(first, stop):
                     at = uint64(i + (i >= p))
                     context[uint64(size)] = address(inputs, batch.places[at] * stride)
-                    boosts[uint64(size)] = batch.boosts[at]
-                    size += batch.boosts[at] >= 0
+                    boost = boosts[uint64(size)] = batch.boosts[at]
+                    if sessions:
+                        boosts[uint64(size)] = max(boost, -1 - boost)
+                        size += (max(boost, batch.boosts[p]) >= 0) & (rows[at] != rows[p])
+                        earlier = size if i < p else earlier
+                    else:
+                        size += boost >= 0
                 context[uint64(size)], first = context[0], stop
                 if not size:
                     continue
@@ -166,9 +194,9 @@ def trainer(dim: int, cbow: int, tree: int, negative: int, nce: int, draws: int)
                 if cbow:
                     gather(context, boosts, size, s.mean, s.old_mean)
                 if tree:
-                    learn_by_tree(paths, p, s, n, speed, measured)
+                    learn_by_tree(paths, p, s, earlier, n, speed, measured)
                 if negative:
-                    learn_by_noise(outputs, log_odds, batch, p, s, n, speed, measured)
+                    learn_by_noise(outputs, log_odds, batch, p, s, earlier, n, speed, measured)
                 if cbow:
                     spread(context, boosts, size, s.mean, s.old_mean)
                 if measured:

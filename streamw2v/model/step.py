@@ -39,30 +39,40 @@ def _where(builder: Any, bits: Any, value: Any) -> Any:
     return builder.select(mask, spread, ir.Constant(spread.type, None))
 
 
-def make_step(dim: int, targets: int, paired: bool) -> Callable[..., None]:
-    """Returns step(inputs, boosts, n, outputs, offsets, labels, active, rate, gradients).
+def make_step(dim: int, targets: int, paired: bool, directed: int) -> Callable[..., None]:
+    """Returns step(inputs, boosts, earlier, n, outputs, offsets, labels, active, rate, gradients).
 
     `inputs` and `outputs` hold the addresses of rows; `labels` and `active` have a bit for each
     target. If `paired`, inputs are scored two at a time, so inputs[n] must be a row too.
-    G is left in `gradients`, SLOTS floats for each input.
+    G is left in `gradients`, SLOTS floats for each input. All but the `earlier` first inputs
+    take part with their first `directed` dimensions negated.
     """
     tile = 2 if paired else 1
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        inputs, boosts, n, outputs, offsets, labels, active, rate, gradients = plain_arguments(
-            context, builder, signature, args
+        inputs, boosts, earlier, n, outputs, offsets, labels, active, rate, gradients = (
+            plain_arguments(context, builder, signature, args)
         )
         e = Emitter(builder, dim)
         target_rows = [e.row(outputs, I64(t)) for t in range(targets)]
         wanted, rates = _where(builder, labels, F32(1)), _where(builder, active, rate)
         as_slots = wanted.type.as_pointer()
 
+        def turned(x: Any, index: Any, chunk: Any) -> Any:
+            if not directed:
+                return x
+            is_later = builder.icmp_signed(">=", index, earlier)
+            sign = splat(builder, builder.select(is_later, F32(-1), F32(1)), e.lanes)
+            return builder.select(e.lanes_below(directed, chunk), builder.fmul(x, sign), x)
+
         def score(first: Any) -> None:
-            rows = [e.row(inputs, builder.add(first, I64(i))) for i in range(tile)]
+            indices = [builder.add(first, I64(i)) for i in range(tile)]
+            rows = [e.row(inputs, index) for index in indices]
             dots = [e.sums(targets) for _ in rows]
 
             def accumulate(chunk: Any) -> None:
-                xs = [e.load(row, chunk) for row in rows]
+                pairs = zip(rows, indices, strict=True)
+                xs = [turned(e.load(row, chunk), index, chunk) for row, index in pairs]
                 for t, target in enumerate(target_rows):
                     u = e.load(target, chunk)
                     for x, sums in zip(xs, dots, strict=True):
@@ -87,7 +97,7 @@ def make_step(dim: int, targets: int, paired: bool) -> Callable[..., None]:
             with cgutils.for_range(builder, n) as loop:
                 row = e.row(inputs, loop.index)
                 own = builder.gep(gradients, [builder.mul(loop.index, I64(SLOTS))])
-                xs = [e.load(row, chunk) for chunk in chunks]
+                xs = [turned(e.load(row, chunk), loop.index, chunk) for chunk in chunks]
                 moves = [None] * len(chunks)
                 for t in range(targets):
                     g = splat(builder, e.item(own, I64(t)), e.lanes)
@@ -97,7 +107,7 @@ def make_step(dim: int, targets: int, paired: bool) -> Callable[..., None]:
                         moves[c] = builder.fmul(g, u) if move is None else e.fma(g, u, move)
                 boost = splat(builder, e.item(boosts, loop.index), e.lanes)
                 for chunk, x, move in zip(chunks, xs, moves, strict=True):
-                    e.store(row, chunk, e.fma(move, boost, x))
+                    e.store(row, chunk, turned(e.fma(move, boost, x), loop.index, chunk))
             for chunk, sums in zip(chunks, changes, strict=True):
                 for target, change in zip(target_rows, sums, strict=True):
                     # Loaded again, since two targets may be the same row.
@@ -111,12 +121,12 @@ def make_step(dim: int, targets: int, paired: bool) -> Callable[..., None]:
 
     @intrinsic
     def step(
-        _: Any, inputs: Any, boosts: Any, n: Any, outputs: Any, offsets: Any,
+        _: Any, inputs: Any, boosts: Any, earlier: Any, n: Any, outputs: Any, offsets: Any,
         labels: Any, active: Any, rate: Any, gradients: Any,
     ) -> Any:  # fmt: skip
-        bits = types.int64
-        kinds = inputs, boosts, types.int64, outputs, offsets, bits, bits, types.float32, gradients
-        return types.void(*kinds), emit
+        count = bits = types.int64
+        rows = inputs, boosts, count, count, outputs
+        return types.void(*rows, offsets, bits, bits, types.float32, gradients), emit
 
     return step
 

@@ -10,7 +10,7 @@ from streamw2v.arrays import Array, Float32s, Int32s, UInt64s, as_floats, length
 from streamw2v.model.averaging import Averages, Schedule
 from streamw2v.model.hot_rows import SPARE_ROWS
 from streamw2v.model.layout import row_stride
-from streamw2v.model.sampling import random_bits
+from streamw2v.model.randomness import random_bits
 from streamw2v.native.kernel import compiled
 from streamw2v.settings import Settings
 
@@ -49,6 +49,7 @@ class Weights:
         )
         self.averages = Averages(
             vectors=matrix(True),
+            outputs=matrix(settings.uses_noise and settings.sessions),
             norms=reserve(capacity, np.float32),
             history=reserve((capacity, 3), np.int64),
             boosts=reserve(capacity, np.float32),
@@ -60,8 +61,13 @@ class Weights:
         self.centre = np.zeros(stride, np.float32)
         self.journaled = reserve(capacity, np.int64)  # each row's visits when it was last saved
         self._by_row = {"inputs": self.matrices.inputs, **self.averages._asdict()}
-        if settings.uses_noise:
+        if len(self.averages.outputs):
+            self._by_row["trained_outputs"] = self.matrices.outputs
+        elif settings.uses_noise:
             self._by_row["outputs"] = self.matrices.outputs
+        else:
+            del self._by_row["outputs"]
+        self.outputs = self._by_row.get("outputs")  # as they are published
 
     def start(self, rows: Array, keys: Array) -> None:
         """Gives cleared or unused rows their first vectors, drawn by their keys and the seed."""
@@ -95,9 +101,9 @@ class Weights:
         parts = {name: array[:rows] for name, array in self._by_row.items()}
         if self._settings.uses_tree:
             parts["nodes"] = self.matrices.nodes[:nodes]
-        for name in parts.keys() & {*Matrices._fields, "vectors"}:
+        for name in parts.keys() & {*Matrices._fields, "vectors", "trained_outputs"}:
             parts[name] = parts[name][:, : self._settings.dim]
-        return parts
+        return parts | {"centre": self.centre[: self._settings.dim]}
 
     def restore(self, state: Mapping[str, Array]) -> None:
         for name, part in self.state(len(state["norms"]), len(state.get("nodes", ()))).items():
@@ -126,7 +132,10 @@ class Weights:
         rows, parts = changes["trained_rows"], self.state(size, 0)
         for name in parts.keys() & {*_JOURNALED, "norms"}:
             parts[name][rows] = as_floats(changes[name])
-        self.matrices.inputs[rows] = self.averages.vectors[rows] + changes["centre"]
+        parts["centre"][:] = changes["centre"]
+        self.matrices.inputs[rows] = self.averages.vectors[rows] + self.centre
+        if len(self.averages.outputs):
+            self.matrices.outputs[rows] = self.averages.outputs[rows]
 
 
 @compiled

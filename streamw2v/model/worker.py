@@ -20,6 +20,7 @@ from streamw2v.native.kernel import specialized
 NOISE_REUSE = 5  # centre words, too far apart to share a context, that use one noise word
 WORTH_COPYING = 5000  # tokens in a batch, from which its thread gets its own hot rows
 TYPICAL_SAMPLE = 512  # words of a batch that stand for any context
+MEASURING_RATE = 1e-20  # the loss is read from the gradients, so it cannot be 0
 OBSERVATION_GAPS = (4000, 20_000)  # tokens between looks at a word's fit: a 500th of the stream
 
 
@@ -37,6 +38,7 @@ class Worker:
             trainer,
             dim=settings.dim, cbow=int(settings.architecture == "cbow"), tree=settings.uses_tree,
             negative=self._negative, nce=settings.loss == "nce", draws=self.draws,
+            sessions=settings.sessions, directed=settings.directed_dims,
         )  # fmt: skip
         stride, most = model.weights.matrices.inputs.shape[1], 2 * (settings.window + SLOTS)
         self._scratch = Scratch(
@@ -78,6 +80,13 @@ class Worker:
             self._model.note_loss(*loss)
         self.average(batch, plan.now)
 
+    def loss_of(self, ids: Array) -> float:
+        """The loss per prediction, without learning. Call this between blocks."""
+        plan = self._model.probe(ids)
+        batch = self.sample(plan, plan.tables or self._model.build_tables(plan), *self.gather(plan))
+        total, predictions = self.descend(batch._replace(loss_every=1), MEASURING_RATE)
+        return total / max(predictions, 1)
+
     def gather(self, plan: Plan) -> tuple[Array, Array]:
         """The plan's ids and then the replayed ones; and how many tokens ago those were read."""
         replay = self._model.replay
@@ -90,7 +99,7 @@ class Worker:
         """Drops tokens that have no row, thins out frequent words, and draws the noise words."""
         room = len(ids) + self._model.settings.window + LOOKAHEAD + 1
         rows, boosts = np.empty(room, np.int32), np.empty(room, np.float32)
-        batch = Batch(rows, rows, boosts, noise=rows[:0], length=np.empty(2, np.int64))
+        batch = Batch(rows, rows, boosts, rows[:0], np.empty(2, np.int64), plan.seed + 3)
         row_of, averages = plan.entries.row_of, self._weights.averages
         n = subsample(ids, ages, plan.now, row_of, tables.keep, averages, plan.seed, batch)
         rows = rows[: n + room - len(ids)]
@@ -118,7 +127,8 @@ class Worker:
         weights, rows = self._weights, batch.rows[: batch.length[0] + 1]
         touched, shares = np.empty_like(rows), np.empty(len(rows), np.float32)
         update_averages(
-            weights.matrices.inputs, weights.centre, weights.averages, weights.schedule, now,
+            weights.matrices.inputs, weights.matrices.outputs, weights.centre, weights.averages,
+            weights.schedule, self._model.settings.sessions, now,
             rows, batch.boosts, self._tally, touched, shares,
         )  # fmt: skip
 

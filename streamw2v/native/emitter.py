@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from streamw2v.native.instructions import I32, I64, call
+from streamw2v.native.instructions import I32, I64, call, splat
 from streamw2v.native.target import target_machine
 
 F32 = ir.FloatType()
@@ -56,6 +56,12 @@ class Emitter:
 
     def store(self, row: Any, chunk: Any, value: Any) -> None:
         self.builder.store(value, self.builder.gep(row, [chunk], inbounds=True), align=4)
+
+    def lanes_below(self, dimensions: int, chunk: Any) -> Any:
+        """A mask of the chunk's lanes that are among a row's first `dimensions`."""
+        first = self.builder.mul(self.builder.trunc(chunk, I32), I32(self.lanes))
+        limit = splat(self.builder, self.builder.sub(I32(dimensions), first), self.lanes)
+        return self.builder.icmp_signed("<", ir.Constant(limit.type, [*range(self.lanes)]), limit)
 
     def fma(self, a: Any, b: Any, c: Any) -> Any:
         return call(self.builder, f"llvm.fmuladd.v{a.type.count}f32", a.type, a, b, c)

@@ -22,7 +22,7 @@ def nearest(
     with np.errstate(divide="ignore", invalid="ignore"):
         scores /= norms  # not finite for a word with no vector, whose norm is 0
     scores[list(without)] = -np.inf
-    rows = _highest(scores, count)
+    rows = highest(scores, count)
     # Under a trainer the norms may lag behind the rows, so the answer's cosines are taken anew.
     cosines = np.vecdot(unit(matrix[rows]), query).clip(-1, 1)
     order = np.argsort(-cosines, kind="stable")
@@ -38,7 +38,7 @@ def score_blocks(queries: np.ndarray, matrix: np.ndarray) -> Iterator[tuple[slic
         yield part, np.matmul(queries[part], matrix.T, out=block[: part.stop - start])
 
 
-def _highest(scores: np.ndarray, count: int) -> np.ndarray:
+def highest(scores: np.ndarray, count: int) -> np.ndarray:
     """The rows of the best finite scores."""
     # The count-th best of a sample is a floor that few rows pass, so few need sorting.
     sample = scores[::SAMPLE_STEP]

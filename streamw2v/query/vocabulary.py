@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from streamw2v.text.tokenizer import Tokenizer
 
 PUBLISHED = ("words", "counts", "vectors", "norms", "admitted_at", "scores")
+PREDICTING = ("outputs", "centre")
 
 Word = str | int | np.integer  # an item id may be given as a number
 
@@ -55,6 +56,7 @@ class Vocabulary:
         self.phrases: Sequence[str] = ()  # where known, the words that stand for several tokens
         self.scores: np.ndarray | None = None  # where known, each phrase's latest score, by row
         self.outputs: np.ndarray | None = None  # where known, each word's vector as a target
+        self.centre = np.zeros(matrix.shape[1], np.float32)  # what centring took from the vectors
         self.warns = True  # in the log, when a query is answered for a class such as <num>
         self.from_file = False  # a word2vec file, whose tokenizer is not known
 
@@ -67,9 +69,7 @@ class Vocabulary:
         Few queries need the `outputs`, and checking them takes as long as all the rest.
         """
         if Path(path).is_dir() or not Path(path).exists():
-            return cls.of(
-                ModelDirectory(path).open([*PUBLISHED, "phrases", *["outputs"] * outputs])
-            )
+            return cls.of(ModelDirectory(path).open([*PUBLISHED, "phrases", *PREDICTING * outputs]))
         from streamw2v.store.word2vec_format import read_word2vec
 
         words, matrix = read_word2vec(path, encoding)
@@ -93,6 +93,7 @@ class Vocabulary:
         vectors.tokens_read = checkpoint.manifest.get("progress", {}).get("tokens_read")
         vectors.scores = checkpoint.arrays.get("scores")
         vectors.outputs = checkpoint.arrays.get("outputs")
+        vectors.centre = checkpoint.arrays.get("centre", vectors.centre)
         if "phrases" in checkpoint.arrays:
             vectors.phrases = PackedWords(checkpoint.arrays["phrases"])
         return vectors

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from streamw2v.query.vectors import Vectors
-from streamw2v.query.vocabulary import PUBLISHED
+from streamw2v.query.vocabulary import PREDICTING, PUBLISHED
 from streamw2v.serve.served import Answer
 from streamw2v.status import Status, drift_of, movers_of
 from streamw2v.store.follow import follow
@@ -20,7 +20,7 @@ class SavedModel:
     """A request keeps the state that it began with, even if its files are deleted meanwhile."""
 
     def __init__(self, directory: ModelDirectory) -> None:
-        self._checkpoints = follow(directory, [*PUBLISHED, "outputs"], every_change=True)
+        self._checkpoints = follow(directory, [*PUBLISHED, *PREDICTING], every_change=True)
         self._current: tuple[Checkpoint, Vectors] | None = None
         if directory.versions():  # before the port opens, so that the first request succeeds
             self._take(next(self._checkpoints))

@@ -18,7 +18,7 @@ TEMPORARY = ".tmp-checkpoint-"
 
 # Any other array may hold the user's recent text, and is for the owner's eyes only.
 PUBLIC_ARRAYS = frozenset(
-    ["words", "counts", "vectors", "norms", "admitted_at", "outputs", "scores",
+    ["words", "counts", "vectors", "norms", "admitted_at", "outputs", "centre", "scores",
      "phrases", "phrase_counts", "phrase_scores", "new_rows", "counted_rows", "trained_rows"]
 )  # fmt: skip
 

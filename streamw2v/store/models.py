@@ -48,7 +48,9 @@ def progress_of(model: Model, positions: Mapping[str, Any]) -> dict[str, Any]:
 
 def checkpoint_size(model: Model) -> int:
     """About how many bytes a checkpoint would take."""
-    matrices = 1 + sum(bool(len(matrix)) for matrix in model.weights.matrices)
+    matrices = (
+        1 + model.settings.sessions + sum(bool(len(matrix)) for matrix in model.weights.matrices)
+    )
     rows = 4 * matrices * model.settings.dim * len(model.rows)
     pairs = model.counter.pairs.memory.nbytes if model.counter.pairs else 0
     return rows + BYTES_PER_TOKEN * len(model.lexicon) + pairs + model.replay.ids.nbytes
@@ -109,6 +111,7 @@ def _migrated(saved: Checkpoint | Contents) -> Contents:
         progress = manifest["progress"] | {"tokens_kept": manifest["progress"]["tokens_read"]}
         manifest = manifest | {"progress": progress}
         arrays = dict(arrays, halvings=np.zeros(1), repeats=np.empty((0, 3), np.uint32))
+        arrays["centre"] = np.zeros(manifest["settings"]["dim"], np.float32)
         arrays["repeats_kept"] = presumed_kept(manifest["vocabulary_size"])
     return Contents(manifest, arrays)
 

@@ -33,7 +33,7 @@ class Patching:
     """Applies journal entries to a copy of those published arrays that `arrays` has."""
 
     def __init__(self, arrays: Mapping[str, Array], capacity: int) -> None:
-        self._arrays = arrays
+        self._arrays = dict(arrays)
         self._words: dict[int, bytes] = {}
         self._copies: dict[str, Array] = {}
         for name in arrays.keys() & _ROWS:
@@ -51,6 +51,8 @@ class Patching:
                 copy[new_rows] = 0
         for name in self._copies.keys() & changes:
             self._copies[name][changes[_ROWS[name]]] = as_floats(changes[name])
+        if "centre" in self._arrays:
+            self._arrays["centre"] = changes["centre"]
         return has_first_vector or has_words
 
     def result(self, rows: int) -> dict[str, Array]:

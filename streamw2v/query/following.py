@@ -1,0 +1,58 @@
+"""Which items come next."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.query.search import highest
+from streamw2v.query.vocabulary import Vocabulary, Word
+from streamw2v.query.words import pick
+
+RECENT_ITEMS = 8  # that have a say
+FADING = 0.6  # of an item's say, for each later one
+
+
+def next_items(vocabulary: Vocabulary, items: Sequence[Word], top: int) -> list[tuple[str, float]]:
+    """The likeliest others to follow `items`, oldest first, with their chances.
+
+    Each recent item predicts on its own, and the predictions are mixed. Unknown items are passed
+    over, so there is no answer if none is known.
+    """
+    if top < 0:
+        raise UsageError(f"topn must be 0 or more, not {top}.")
+    if vocabulary.outputs is None:
+        raise Streamw2vError(
+            "Predicting needs output vectors, which a word2vec file or a model with --loss hs "
+            "does not have; use `similar`, or train with another --loss."
+        )
+    given = [row for item in items if (row := vocabulary.find(item)) is not None]
+    if not given:
+        return []
+    recent = given[-RECENT_ITEMS:]
+    scores = _log_chances(vocabulary, vocabulary.outputs, recent)
+    scores[:, vocabulary.norms == 0] = scores[:, given] = -np.inf
+    if not np.isfinite(best := scores.max(axis=1, keepdims=True)).all():
+        return []
+    chances = np.exp(scores - best, out=scores)
+    says = np.float32(FADING) ** np.arange(len(recent), dtype=np.float32)[::-1]
+    mixed = (says / says.sum() / chances.sum(axis=1)) @ chances
+    mixed[mixed == 0] = -np.inf
+    rows = highest(mixed, top)
+    return list(zip(pick(vocabulary.words, rows), mixed[rows].tolist(), strict=True))
+
+
+def _log_chances(vocabulary: Vocabulary, outputs: Array, rows: list[int]) -> Array:
+    """log p(b follows a), less a constant, for each a in `rows` and every b.
+
+    It is the mean of two estimates: a predicting b after it, and b predicting a before it.
+    """
+    settings, matrix = vocabulary.settings, vocabulary.matrix
+    as_later = outputs[rows]
+    as_later[:, : settings.directed_dims] *= -1
+    scores: Array = (matrix[rows] + vocabulary.centre) @ outputs.T
+    scores += as_later @ matrix.T
+    scores /= 2
+    if settings.loss != "nce":  # which learns the chance itself, and not its ratio to the noise
+        scores += settings.ns_exponent * np.log(np.maximum(vocabulary.counts, 1), dtype=np.float32)
+    return scores
