@@ -108,25 +108,30 @@ class Trainer:
         return found
 
 
-def crash_repeatedly(broker, topic, model, lines, kills, seed=0):
+def crash_repeatedly(broker, topic, model, lines, kills, seed=0, keys=None, options=()):
     """Feeds `lines` in shares, killing the trainer after each, and the broker once half way.
 
-    Returns how many kills cut a checkpoint short.
+    With `keys`, the lines of a key stay in order. Returns how many kills cut a checkpoint short.
     """
-    rng, source = random.Random(seed), ["--kafka", broker.address, "--topic", topic]
-    shares = [lines[number :: kills + 1] for number in range(kills + 1)]
+    rng, source = random.Random(seed), ["--kafka", broker.address, "--topic", topic, *options]
+    sent, step = 0, -(-len(lines) // (kills + 1))
+
+    def send_share():
+        nonlocal sent
+        share = slice(sent, sent := min(sent + step, len(lines)))
+        broker.send(topic, lines[share], (0, 1), keys and keys[share])
+
     torn = 0
     for number in range(kills):
-        broker.send(topic, shares[number], (0, 1))
+        send_share()
         with Trainer(model, *source, "--group", topic) as trainer:
             if number == kills // 2:
                 trainer.wait_until(trainer.has_saved)
                 broker.kill()
                 trainer.wait_until(lambda: "unavailable" in trainer.log)
                 broker.start()
-                broker.send(topic, shares[kills], (0, 1))
-                sent = sum(map(len, shares[: number + 1])) + len(shares[kills])
-                trainer.wait_until(lambda sent=sent: trainer.records_saved() == sent)
+                send_share()
+                trainer.wait_until(lambda: trainer.records_saved() == sent)
                 during_save = False
             else:
                 during_save = number % 2 == 1

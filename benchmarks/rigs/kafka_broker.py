@@ -76,15 +76,15 @@ class Clients:
             admin.create_topics({topic: layout | {"configs": configs or {}}})
             admin.wait_for_topics([topic])
 
-    def send(self, topic, values, partitions=(0,), **options):
-        """Deals the values out to the partitions in turn."""
+    def send(self, topic, values, partitions=(0,), keys=None, **options):
+        """Deals the values out to the partitions in turn, or by their `keys`, which are numbers."""
         producer = self.producer(**options)
         sent = [
             producer.send(
                 topic,
                 value.encode() if isinstance(value, str) else value,
-                key=b"gone" if value is None else None,
-                partition=partitions[number % len(partitions)],
+                key=b"%d" % keys[number] if keys else b"gone" if value is None else None,
+                partition=partitions[(keys[number] if keys else number) % len(partitions)],
             )
             for number, value in enumerate(values)
         ]

@@ -4,6 +4,7 @@ There is no clock but each session's own, so the order of different users' event
 A session ends when its user's next event is over a gap away, or when it makes room for others.
 """
 
+import logging
 import os
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -35,6 +36,16 @@ from streamw2v.text.keys import NO_KEY
 from streamw2v.text.times import SECOND
 
 CLOSED_AT_ONCE = 4  # a full table closes one session in so many
+FULL = (
+    "As many sessions are open as --max-sessions allows, so those that have been silent longest "
+    "are closed; raise it if over three quarters as many users are active within --session-gap."
+)
+ROBOT = (
+    f"A session loops over a few items, or has over {LONGEST:,}, as a robot's does; "
+    "the rest of such a session is counted, but not trained."
+)
+
+log = logging.getLogger(__name__)
 
 
 class Runs(NamedTuple):
@@ -61,7 +72,7 @@ class OpenSessions:
             items=reserve((most, min(settings.window, LONGEST)), np.int32),
         )
         self._journaled = 0  # sessions with a lower stamp are in the journal as they are
-        self.held = self.displaced = 0  # by this process: robots' items, and sessions closed
+        self._said: set[str] = set()
 
     @property
     def size(self) -> int:
@@ -96,7 +107,9 @@ class OpenSessions:
             if progress[TAKEN] == len(ids):
                 break
             self._close_least_recent()
-        self.held += int(progress[HELD])
+            self._say(FULL)
+        if progress[HELD]:
+            self._say(ROBOT)
         runs = out[: progress[WRITTEN]]
         if is_mirrored and len(runs):
             runs = np.append(runs[-2::-1], np.int32(END))
@@ -161,6 +174,11 @@ class OpenSessions:
             renumber(items.reshape(-1), new_ids)
             self.restore({**changes, "session_items": items})
 
+    def _say(self, news: str) -> None:
+        if news not in self._said:
+            self._said.add(news)
+            log.info("%s", news)
+
     def _arrays(self, which: Array | slice) -> dict[str, Array]:
         table = self._table
         arrays = {"heads": table.heads, "stamps": table.stamps, "items": table.items}
@@ -191,7 +209,6 @@ class OpenSessions:
         table, count = self._table, self.size // CLOSED_AT_ONCE
         table.counters[LEAST_STAMP] = np.partition(table.stamps, count)[count]
         self._drop_old()
-        self.displaced += count
 
     def _drop_old(self) -> None:
         self._table.slots.fill(0)

@@ -1,21 +1,19 @@
-"""Hashes the keys of a block's events, and brings each key's events together in order of time."""
+"""Brings each user's events in a block together, in order of time."""
 
+import os
 from typing import NamedTuple
 
 import numpy as np
 from numpy import int64, uint64
 
-from streamw2v.arrays import Array, Bytes, Int64s, UInt64s
+from streamw2v.arrays import Array, Int64s, UInt64s
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import mix
-from streamw2v.text.keys import NO_KEY, ODD, key_of
 from streamw2v.text.splitter import Tokens
 
-# Users are saved in checkpoints and shared among workers, so their hash must never change.
-USER_SALT = uint64(0xA0761D6478BD642F)  # or user 7 would have the hash of item 7
-KEY_PADDING = bytes(16)
 OLDEST_FIRST, UNCLEAR, NEWEST_FIRST = 1, 0, -1
 FEWEST_STEPS, CLEAR_SHARE = 16, 0.9  # that show which way the input runs in time
+_SCATTER = int.from_bytes(os.urandom(8), signed=True) | 1  # so that no keys can crowd the slots
 
 
 class Events(NamedTuple):
@@ -27,19 +25,12 @@ class Events(NamedTuple):
     direction: int  # of the input
 
 
-def hash_users(data: bytes, starts: Array, ends: Array) -> Array:
-    """Of the keys in `data`. An empty one gives NO_KEY."""
-    users = np.empty(len(starts), np.uint64)
-    _hash_users(np.frombuffer(data + KEY_PADDING, np.uint8), starts, ends, users)
-    return users
-
-
 def ordered(tokens: Tokens, places: Array, owners: Array, users: Array, times: Array) -> Events:
     """The tokens at `places`, each of which belongs to the event that `owners` names."""
     users, times, groups = users[owners], times[owners], np.empty(len(places), np.int64)
     slots = np.zeros(1 << (2 * len(places)).bit_length(), np.int64)
     steps = np.zeros((2, 2), np.int64)
-    _group(users, times, hash(b"slots") | 1, slots, groups, steps)
+    _group(users, times, _SCATTER, slots, groups, steps)
     direction = _direction(*steps[0]) if steps[0].sum() >= FEWEST_STEPS else _direction(*steps[1])
     by_time = np.arange(len(places))
     if direction == NEWEST_FIRST:  # events of the same time are in reverse too
@@ -57,15 +48,6 @@ def _direction(forward: int, back: int) -> int:
     if forward + back < FEWEST_STEPS or max(forward, back) < CLEAR_SHARE * (forward + back):
         return UNCLEAR
     return OLDEST_FIRST if forward > back else NEWEST_FIRST
-
-
-@compiled
-def _hash_users(text: Bytes, starts: Int64s, ends: Int64s, users: UInt64s) -> None:
-    for i in range(len(users)):
-        users[i] = NO_KEY
-        if ends[i] > starts[i]:
-            user = mix(key_of(text, starts[i], ends[i]) ^ USER_SALT, ODD)
-            users[i] = max(user & ~uint64(1), uint64(2))
 
 
 @compiled

@@ -1,25 +1,29 @@
 """Blocks of single events to their items, with a user and a time for each."""
 
 import time
-from collections.abc import Iterable
 from functools import partial
+from operator import attrgetter
 from types import MappingProxyType
 
 import numpy as np
+from numpy import uint64
 
-from streamw2v.arrays import Array
+from streamw2v.arrays import Array, Bytes, Int64s, UInt32s, UInt64s
 from streamw2v.errors import UsageError
+from streamw2v.native.kernel import compiled
 from streamw2v.settings import Settings
-from streamw2v.sources.base import Block, Envelopes, Format, Positions
+from streamw2v.sources.base import Block, Format, Positions
 from streamw2v.text import times as clock
 from streamw2v.text.cleaning import Cleaner
-from streamw2v.text.event_columns import Columns, FieldColumns, LineColumns, TableColumns, token_of
-from streamw2v.text.event_order import OLDEST_FIRST, Events, hash_users, ordered
+from streamw2v.text.event_columns import Columns, LineColumns, TableColumns
+from streamw2v.text.event_fields import FieldColumns
+from streamw2v.text.event_order import OLDEST_FIRST, Events, ordered
 from streamw2v.text.keys import NO_KEY
 from streamw2v.text.layout import LF
 from streamw2v.text.reader import TokenReader, TokenText, check_start
 from streamw2v.text.screening import Fault, UnreadableError
 from streamw2v.text.splitter import Tokens, split
+from streamw2v.text.users import hash_users, is_among, users_of
 from streamw2v.text.values import Values, gathered
 
 KAFKA_KEY, KAFKA_TIME = "kafka:key", "kafka:timestamp"
@@ -45,7 +49,8 @@ class EventReader(TokenReader):
         key, time = ("" if n in (KAFKA_KEY, KAFKA_TIME) else n for n in (self._key, self._time))
         kind = TableColumns if format.is_table else FieldColumns
         self._columns = LineColumns() if format.name == "text" else kind(format, key, time)
-        self._null_users, self._null_items = users_of(NULL_KEYS.split()), split(NULL_CELLS).keys
+        self._null_users = users_of(NULL_KEYS.split())
+        self._null_items = split(NULL_CELLS if format.is_table else b"").keys
 
     def read(self, block: Block) -> TokenText:
         block = block.decoded()
@@ -71,10 +76,13 @@ class EventReader(TokenReader):
         faults = columns.faults
         if not is_sound.all():
             bad = np.flatnonzero(~is_sound)
-            found = (column[bad].tolist() for column in (columns.places, users, times))
-            faults = [*faults, *(self._fault(block, *event) for event in zip(*found, strict=True))]
-            faults.sort(key=lambda fault: fault.place)
+            first = bad[columns.places[bad].argmin()]  # only the first is ever described
+            fault = self._fault(block, int(columns.places[first]), users[first], times[first])
+            faults = sorted([*faults, *[fault] * len(bad)], key=attrgetter("place"))
             places, owners = places[is_sound[owners]], owners[is_sound[owners]]
+        if (columns.places[1:] < columns.places[:-1]).any():
+            as_read = np.argsort(columns.places[owners], kind="stable")
+            places, owners = places[as_read], owners[as_read]
         events = ordered(tokens, places, owners, users, times)
         if not self._time:
             events = events._replace(direction=OLDEST_FIRST)
@@ -82,19 +90,22 @@ class EventReader(TokenReader):
 
     def _users(self, block: Block, columns: Columns) -> Array:
         if self._key == KAFKA_KEY and block.envelopes and len(columns.places):
-            users = _kafka_users(block.envelopes, columns.places)
+            data, starts, ends, _ = block.envelopes
+            first, last = starts[0], ends[-1]  # a large batch's data is shared by several blocks
+            data, starts, ends = (
+                data[first:last],
+                starts[columns.places] - first,
+                ends[columns.places] - first,
+            )
         else:
-            ends = _line_ends(columns.keys)
-            users = hash_users(columns.keys, np.concatenate([[0], ends + 1])[:-1], ends)
-        users[np.isin(users, self._null_users)] = NO_KEY
-        return users
+            data, ends = columns.keys, np.flatnonzero(np.frombuffer(columns.keys, np.uint8) == LF)
+            starts = np.concatenate([[0], ends + 1])[:-1]
+        return hash_users(data, starts, ends, self._null_users)
 
     def _times(self, block: Block, columns: Columns) -> Array:
         times = np.full(len(columns.places), time.time_ns() // 1000)
         if self._time not in ("", KAFKA_TIME):
-            clock.read_times(
-                np.frombuffer(columns.times, np.uint8), _line_ends(columns.times), times
-            )
+            clock.read_times(np.frombuffer(columns.times, np.uint8), times)
         elif block.envelopes:
             stamps = block.envelopes.timestamps[columns.places]  # -1 where a record has none
             times = np.where(stamps >= 0, 1000 * np.minimum(stamps, 2**50), times)
@@ -107,15 +118,9 @@ class EventReader(TokenReader):
             lines = _join_spaces(lines).sound_tokens().tobytes()
         text = self._tokenizer.ready_tokens(lines).sound_tokens()
         tokens = split(text)
-        is_item = tokens.keys != NO_KEY
-        if self._format.is_table:
-            is_item &= ~np.isin(tokens.keys, self._null_items)
-        places, ends = np.flatnonzero(is_item), np.flatnonzero(text == LF)
-        if len(places) == len(ends) == len(tokens.keys) // 2 and not is_item[1::2].any():
-            lines_of = np.arange(len(places))  # one on each line, as is usual
-        else:
-            lines_of = ends.searchsorted(tokens.starts[places])
-        return tokens, places, lines_of // max(len(self._format.fields), 1)
+        places, lines_of = np.empty((2, len(tokens.keys)), np.int64)
+        count = _find_items(text, tokens.keys, tokens.starts, self._null_items, places, lines_of)
+        return tokens, places[:count], lines_of[:count] // max(len(self._format.fields), 1)
 
     def _fault(self, block: Block, place: int, user: int, time: int) -> Fault:
         """It never quotes a value, which could be a key."""
@@ -135,21 +140,18 @@ class EventReader(TokenReader):
         return Fault(place, problem)
 
 
-def users_of(keys: Iterable[bytes]) -> Array:
-    """The hashes that these session keys may have: in a field, and as a Kafka record's key."""
-    forms = [form for key in keys for form in dict.fromkeys([key, token_of(key)])]
-    lengths = np.array(list(map(len, forms)), np.int64)
-    return hash_users(b"".join(forms), lengths.cumsum() - lengths, lengths.cumsum())
-
-
-def _kafka_users(envelopes: Envelopes, places: Array) -> Array:
-    starts, ends = envelopes.key_starts[places], envelopes.key_ends[places]
-    first = starts.min()
-    return hash_users(envelopes.data[first : ends.max()], starts - first, ends - first)
-
-
-def _line_ends(lines: bytes) -> Array:
-    return np.flatnonzero(np.frombuffer(lines, np.uint8) == LF)
+@compiled
+def _find_items(
+    text: Bytes, keys: UInt64s, starts: UInt32s, nulls: UInt64s, places: Int64s, lines: Int64s
+) -> int:
+    """Lists the tokens that are not `nulls`, and the line of each. Returns how many."""
+    count = line = at = 0
+    for place in range(len(keys)):
+        if keys[place] != NO_KEY and not is_among(keys[place], nulls):
+            while at < starts[place]:
+                line, at = line + (text[uint64(at)] == LF), at + 1
+            places[count], lines[count], count = place, line, count + 1
+    return count
 
 
 def _check_options(settings: Settings, format: Format, from_kafka: bool) -> None:

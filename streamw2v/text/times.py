@@ -115,9 +115,11 @@ def _time(text: Bytes, start: int) -> int:
 
 
 @compiled
-def read_times(text: Bytes, ends: Int64s, times: Int64s) -> None:
-    """The time on each line, which has its newline at `ends`. An underscore is a space."""
-    start = 0
-    for line in range(len(ends)):
-        times[line] = _time(text, _after_spaces(text, start))
-        start = ends[line] + 1
+def read_times(text: Bytes, times: Int64s) -> None:
+    """The time on each line. An underscore is a space."""
+    at = 0
+    for line in range(len(times)):
+        times[line] = _time(text, _after_spaces(text, at))
+        while text[uint64(at)] != LF:
+            at += 1
+        at += 1

@@ -15,7 +15,7 @@ from streamw2v.model.session_table import LONGEST
 from streamw2v.settings import Settings
 from streamw2v.sources.base import Block
 from streamw2v.store.models import Contents, contents, restore_model
-from streamw2v.text.events import users_of
+from streamw2v.text.users import users_of
 from tests.support.events import OPTIONS, as_json, clicks, event_reader, pairs_in, true_pairs
 
 NOON = 1_700_000_000

@@ -12,8 +12,9 @@ from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.native.kernel import interpreted
 from streamw2v.sources.base import Block, Format, Part
 from streamw2v.sources.files import FileSource
-from streamw2v.text.events import users_of
+from streamw2v.text.event_fields import FieldColumns
 from streamw2v.text.times import NO_TIME, NOT_A_TIME, read_times
+from streamw2v.text.users import users_of
 from tests.support.events import JSON, as_json, event_reader
 
 MOMENT = datetime(2024, 2, 29, 8, 5, 9, tzinfo=UTC)
@@ -25,7 +26,7 @@ GOOD = b'{"user": 7, "item": "a", "time": 1}\n'
 def times_of(texts, kernel=read_times):
     data = np.frombuffer("".join(text + "\n" for text in texts).encode(), np.uint8)
     times = np.empty(len(texts), np.int64)
-    kernel(data, np.flatnonzero(data == 10), times)
+    kernel(data, times)
     return times.tolist()
 
 
@@ -200,3 +201,27 @@ def test_a_long_record_counts_once_however_many_parts_it_has():
 def test_options_that_cannot_work_are_refused(format, options, message):
     with pytest.raises(UsageError, match=message):
         event_reader(format, **options)
+
+
+def test_the_kernel_reads_json_as_the_decoder_does():
+    rng, format = random.Random(0), Format("jsonl", ("a.item", "more"))
+    values = [7, -3, 2.5, 7.0, "x y", "é", "", None, True, 'a"b', [], [1, "b,]"], [[1]], {}]
+    values += [{"item": 5, "z": [{"user": "}"}]}, {"item": ["p", None]}, "\\", "x" * 70]
+    lines = []
+    for _ in range(3000):
+        keys = rng.sample(["user", "time", "a", "more", "other", "b!"], rng.randrange(7))
+        record = {key: rng.choice(values) for key in keys}
+        spaces = rng.choice([(",", ":"), (" ,\t", " : ")])
+        line = json.dumps(record, separators=spaces, ensure_ascii=rng.random() < 0.3)
+        torn = line[: rng.randrange(len(line))] + rng.choice(["", line])
+        lines.append((torn if rng.random() < 0.2 else line) + rng.choice(["\n", "\r\n", " \r"]))
+    block, found = Block("".join(lines).encode()), []
+    for has_kernel in (True, False):
+        columns = FieldColumns(format, "user", "other")
+        columns._has_kernel = has_kernel
+        places, faults, items, keys, _ = columns.columns(block)
+        items, keys = ([*map(bytes.split, text.split(b"\n")[:-1])] for text in (items, keys))
+        events = zip(places.tolist(), items[::2], items[1::2], keys, strict=True)
+        found.append((sorted(events), [fault.place for fault in faults]))
+    assert found[0] == found[1]
+    assert FieldColumns(format, "user", "other")._copied(block.data)[0].mean() > 0.1

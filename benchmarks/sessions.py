@@ -1,0 +1,178 @@
+"""Single events: their rate from a pipe, memory by the number of users, delay, and kills."""
+
+import random
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from datetime import UTC, datetime
+from json import loads
+
+import numpy as np
+
+from harness import alternate, row, run_parts, train
+from rigs.crashing import crash_repeatedly, run, totals
+from rigs.kafka_broker import Broker
+from rigs.sessions import EVENT_OPTIONS, click_events, open_sessions
+from streamw2v.engine.engine import Engine
+from streamw2v.engine.inputs import Input
+from streamw2v.engine.run import Run
+from streamw2v.model.model import Model
+from streamw2v.settings import Settings
+from streamw2v.text.splitter import split
+
+EVENTS, ITEMS, ACTIVE_USERS, SESSION_LENGTH = 5_000_000, 50_000, 100_000, 10
+KILLS = 30
+FORMS = {
+    "JSON, epoch times": ("jsonl", '{{"user": {0}, "item": {1}, "time": {2}}}\n'),
+    "JSON, ISO times": ("jsonl", '{{"user": "u{0}", "item": "sku{1}", "time": "{3}"}}\n'),
+    "CSV, ISO times": ("csv", "{0},{1},{3}\n"),
+}
+
+
+def write_events(path, form, users):
+    """A thousand a second, of items whose popularity follows Zipf's law."""
+    format, line = FORMS[form]
+    items = (ITEMS ** np.random.default_rng(0).random(len(users))).astype(int)
+    with path.open("w") as file:
+        file.write("user,item,time\n" * (format == "csv"))
+        for start in range(0, len(users), 1000):
+            second = 1_700_000_000 + start // 1000
+            times = 1000 * second, datetime.fromtimestamp(second, UTC).isoformat()
+            some = (column[start : start + 1000].tolist() for column in (users, items))
+            file.writelines(line.format(*event, *times) for event in zip(*some, strict=True))
+    return ["--format", format, *EVENT_OPTIONS[2:]]
+
+
+def interleaved_users(count):
+    """So many are active at once that nearly every event needs its own copy of the history."""
+    arrived = np.arange(count) // SESSION_LENGTH
+    return arrived + np.random.default_rng(1).integers(ACTIVE_USERS, size=count)
+
+
+def warm_up(folder, form):
+    options = write_events(folder / "warm-up", form, interleaved_users(20_000))
+    train(folder / "model", [folder / "warm-up"], *options, "--replay", 0, "--max-sessions", 1000)
+
+
+def rate(folder, rounds):
+    """Whole processes. The stages before SGD are timed on their own, in CPU seconds."""
+    row("input", "events/s", "with --replay 0", "ns to read", "ns in sessions", "share of the CPU")
+    for form in FORMS:
+        warm_up(folder, form)
+        options = write_events(events := folder / "events", form, interleaved_users(EVENTS))
+        runs = {
+            name: lambda all=(*options, *more): train(folder / "model", [events], *all)
+            for name, more in (("default", ()), ("no replay", ("--replay", 0)))
+        }
+        default, bare = (cost.seconds for cost in alternate(runs, rounds).values())
+        reading, joining = stage_seconds(events, FORMS[form][0])
+        shares = [
+            (reading + joining) / len(Engine(new_model()).workers) / s for s in (default, bare)
+        ]
+        row(
+            form, f"{EVENTS / default:,.0f}", f"{EVENTS / bare:,.0f}",
+            f"{reading / EVENTS * 1e9:.0f}", f"{joining / EVENTS * 1e9:.0f}",
+            "{:.0%}, {:.0%}".format(*shares),
+        )  # fmt: skip
+
+
+def new_model():
+    return Model(Settings.of({"session_key": "user", "session_time": "time"}))
+
+
+def stage_seconds(path, format):
+    model, input = new_model(), Input([str(path)], format=format, field=["item"])
+    source, reader = input.open_source(), input.open_reader(model.settings, {})
+    source.start({})
+    reading = joining = 0
+    for block in source.blocks(300_000):
+        began = time.thread_time()
+        events = reader.read(block).events
+        read = time.thread_time()
+        ids = model.lexicon.identify(model.lexicon.look_up(events.tokens.keys), add=True)
+        identified = time.thread_time()
+        model.sessions.extend(ids, events)
+        reading, joining = reading + read - began, joining + time.thread_time() - identified
+    return reading, joining
+
+
+def memory(folder, _):
+    """The same 10M events each time, so that only the number of users differs."""
+    row("distinct users", "peak MB", "open sessions")
+    warm_up(folder, form := "CSV, ISO times")
+    for users in (1_000_000, 3_000_000, 10_000_000):
+        options = write_events(folder / "events", form, np.arange(10**7) * users // 10**7)
+        cost = train(folder / "model", [folder / "events"], *options)
+        info = loads(run("info", "--json", "--model", folder / "model"))
+        row(f"{users:,}", f"{cost.megabytes:.0f}", f"{info['open_sessions']:,}")
+
+
+def delay(folder, _):
+    """From the write of an event to a pipe until its new item has a vector, while others come."""
+    row("other events a second", "median s", "longest s")
+    for others in (0, 100, 20_000):
+        with subprocess.Popen(
+            ["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+        ) as pipe:
+            model, path = new_model(), f"/dev/fd/{pipe.stdout.fileno()}"
+            input = Input([path], format="jsonl", field=["item"])
+            training = Run(
+                Engine(model), input.open_sources(1), input.open_reader(model.settings, {})
+            )
+            thread = threading.Thread(target=training.execute)
+            thread.start()
+            delays = [delay_of(f"new{n}", model, pipe.stdin, others) for n in range(12)][2:]
+            training.stop()
+            thread.join()
+        row(f"{others:,}", f"{statistics.median(delays):.2f}", f"{max(delays):.2f}")
+
+
+def delay_of(item, model, pipe, others):
+    def send(user, item):
+        return f'{{"user": "{user}", "item": "{item}", "time": {time.time()}}}\n'.encode()
+
+    def is_trained():
+        (token,) = model.lexicon.look_up(key).ids
+        place = model.lexicon.entries.row_of[token] if token >= 0 else -1
+        return place >= 0 and model.weights.averages.norms[place] > 0
+
+    key, began, sent = split(item.encode()).keys[:1], time.monotonic(), 0
+    pipe.write(send(item, "old") + send(item, item) * model.settings.min_count + send(item, "old"))
+    while not is_trained():
+        time.sleep(0.005)
+        due = int(others * (time.monotonic() - began))
+        pipe.write(b"".join(send(*random.choices(range(5000), k=2)) for _ in range(sent, due)))
+        sent = due
+    return time.monotonic() - began
+
+
+def kills(folder, _):
+    lines, users = click_events(500_000, users=20_000)
+    with Broker(folder) as broker:
+        broker.create("clicks", partitions=2)
+        models = {"crashed run": folder / "crashed", "unbroken run": folder / "unbroken"}
+        torn = crash_repeatedly(
+            broker, "clicks", folder / "crashed", lines, KILLS, keys=users, options=EVENT_OPTIONS
+        )
+        source = ["--kafka", broker.address, "--topic", "clicks", "--until-end"]
+        run("train", "--model", folder / "unbroken", *source, *EVENT_OPTIONS)
+    print(f"{KILLS} kills, {torn} of them during a checkpoint, and one broker restart.")
+    row("", "events", "wrong counts", "open sessions", "unlike the unbroken run's")
+    true_counts = Counter(str(loads(line)["item"]) for line in lines)
+    unbroken, faults = open_sessions(folder / "unbroken"), 0
+    for name, model in models.items():
+        (events, _, counts), sessions = totals(model), open_sessions(model)
+        least = min(counts.values())
+        wrong = sum(counts.get(item) != n for item, n in true_counts.items() if n >= least)
+        unlike = len(sessions.items() ^ unbroken.items())
+        row(name, f"{events:,}", wrong, f"{len(sessions):,}", unlike)
+        faults += wrong + unlike + (events != len(lines))
+    if faults:
+        sys.exit("The runs differ.")
+
+
+if __name__ == "__main__":
+    run_parts({"rate": rate, "memory": memory, "delay": delay, "kills": kills}, __doc__)
