@@ -17,7 +17,8 @@ from streamw2v.engine.run import Run
 from streamw2v.engine.snapshot import take_snapshot
 from streamw2v.errors import UsageError
 from streamw2v.model.model import Model, Progress
-from streamw2v.query.vectors import Embeddings, Terms, Vectors, listed
+from streamw2v.query.embedding import Embeddings, Texts, listed_texts
+from streamw2v.query.vectors import Terms, Vectors, listed
 from streamw2v.query.vocabulary import Word
 from streamw2v.settings import Settings
 from streamw2v.sources.iterable import IterableSource, Sentence
@@ -150,10 +151,9 @@ class Word2Vec:
     def similarity(self, a: Word, b: Word) -> float:
         return self._query(lambda vectors: vectors.similarity(a, b))
 
-    def embed(self, texts: Iterable[str | Iterable[Word]]) -> Embeddings:
-        if not isinstance(texts, str):  # a query may be run again, which a generator cannot be
-            texts = [text if isinstance(text, str) else list(text) for text in texts]
-        return self._query(lambda vectors: vectors.embed(texts))
+    def embed(self, texts: Texts, *, guess: bool = True) -> Embeddings:
+        texts = listed_texts(texts)  # a query may be run again, which a generator cannot be
+        return self._query(lambda vectors: vectors.embed(texts, guess=guess))
 
     def to_gensim(self) -> Any:
         return self._engine.view.copy().to_gensim()

@@ -1,25 +1,19 @@
 """The queries that programs can make of word vectors."""
 
 from collections.abc import Iterable
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from streamw2v.arrays import unit
 from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.query import embedding
+from streamw2v.query.embedding import Embeddings, Texts
 from streamw2v.query.search import nearest
 from streamw2v.query.vocabulary import Vocabulary, Word
 from streamw2v.query.words import pick
 
-HALF_WEIGHT_FREQUENCY = 1e-3  # in a text's vector, a word this frequent counts half
-
 Terms = Word | np.ndarray | Iterable[Word | np.ndarray]
-
-
-class Embeddings(NamedTuple):
-    vectors: np.ndarray  # [texts, dim]; length 1, or zeros for a text with no known word
-    unknown: list[list[str]]  # each text's words that have no vector
 
 
 class Vectors(Vocabulary):
@@ -55,21 +49,9 @@ class Vectors(Vocabulary):
         """The cosine of two words."""
         return float(np.clip(unit(self[a]) @ unit(self[b]), -1, 1))
 
-    def embed(self, texts: Iterable[str | Iterable[Word]]) -> Embeddings:
-        """A vector for each text or list of tokens: its words' mean, frequent ones weighing less.
-
-        The weights are the smooth inverse frequencies of Arora, Liang and Ma (2017).
-        """
-        if isinstance(texts, str):
-            raise UsageError("embed takes a list of texts; put a single text in a list.")
-        sums, unknown = [], []
-        for text in texts:
-            terms = self.terms(text) if isinstance(text, str) else [*map(str, text)]
-            found = [*map(self.exact_row if isinstance(text, str) else self.find, terms)]
-            rows = np.array([row for row in found if row is not None], np.intp)
-            sums.append(self._weights(rows) @ self.matrix[rows])
-            unknown.append([term for term, row in zip(terms, found, strict=True) if row is None])
-        return Embeddings(unit(np.array(sums, np.float32).reshape(-1, self.vector_size)), unknown)
+    def embed(self, texts: Texts, *, guess: bool = True) -> Embeddings:
+        """A vector for each string or list of tokens. Unknown words are guessed from spelling."""
+        return embedding.embed(self, texts, guess)
 
     def to_gensim(self) -> Any:
         """A copy as gensim's KeyedVectors, with each word's count."""
@@ -83,14 +65,6 @@ class Vectors(Vocabulary):
             copy.add_vectors(pick(self.words, rows), self.matrix[rows])
             copy.expandos["count"] = self.counts[rows]
         return copy
-
-    def _weights(self, rows: np.ndarray) -> np.ndarray:
-        result: np.ndarray = self._half_weight_count / (self._half_weight_count + self.counts[rows])
-        return result.astype(np.float32)
-
-    @cached_property
-    def _half_weight_count(self) -> float:
-        return max(HALF_WEIGHT_FREQUENCY * float(self.counts.sum()), 1.0)
 
 
 def listed(terms: Any) -> list[Word | np.ndarray]:
