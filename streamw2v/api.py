@@ -18,7 +18,8 @@ from streamw2v.engine.snapshot import take_snapshot
 from streamw2v.errors import UsageError
 from streamw2v.model.model import Model, Progress
 from streamw2v.query.embedding import Embeddings, Texts, listed_texts
-from streamw2v.query.vectors import Terms, Vectors, listed
+from streamw2v.query.similar import Terms, listed
+from streamw2v.query.vectors import Vectors
 from streamw2v.query.vocabulary import Word
 from streamw2v.settings import Settings
 from streamw2v.sources.iterable import IterableSource, Sentence
@@ -143,10 +144,10 @@ class Word2Vec:
         return vectors
 
     def most_similar(
-        self, positive: Terms = (), negative: Terms = (), topn: int = 10
-    ) -> list[tuple[str, float]]:
-        positive, negative = listed(positive), listed(negative)
-        return self._query(lambda vectors: vectors.most_similar(positive, negative, topn))
+        self, positive: Terms = (), negative: Terms = (), topn: int | None = 10, **options: Any
+    ) -> Any:
+        terms = listed(positive), listed(negative)
+        return self._query(lambda vectors: vectors.most_similar(*terms, topn, **options))
 
     def similarity(self, a: Word, b: Word) -> float:
         return self._query(lambda vectors: vectors.similarity(a, b))
