@@ -8,7 +8,7 @@ LARGE_SHARE = 0.1
 
 def advice(engine: Engine) -> str | None:
     model = engine.model
-    if not model.weights.averages.norms[: len(model.rows)].any():
+    if not model.has_vectors:
         return engine.view.query(no_vectors)
     entries, min_count = model.lexicon.entries, model.settings.min_count
     words = entries.scores[: len(model.lexicon)] == 0

@@ -50,6 +50,8 @@ class Directories:
     @contextmanager
     def _opened(self, path: PathLike, journaling: bool) -> Iterator[Saver]:
         home, previous = Path(path).resolve(), None
+        if Path(path).is_file() and not home.stat().st_size:  # a name that tempfile has reserved
+            Path(path).unlink()
         with ModelWriter(path) as writer:
             if writer.has_model and home in self._known:
                 previous = writer.directory.open(

@@ -17,6 +17,7 @@ from streamw2v.model.entries import Entries
 from streamw2v.model.lexicon import words_of
 from streamw2v.model.model import Model
 from streamw2v.query.vectors import Vectors
+from streamw2v.query.words import pick
 
 Answer = TypeVar("Answer")
 
@@ -122,6 +123,8 @@ class LiveView:
         )
         vectors.tokens_read, vectors.scores = live.tokens_read, live.scores
         vectors.outputs = outputs
+        if live.scores is not None:
+            vectors.phrases = pick(vectors.words, np.flatnonzero(live.scores))
         return vectors
 
     def expire(self) -> None:

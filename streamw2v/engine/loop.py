@@ -53,11 +53,11 @@ class Pass:
 
     def __init__(
         self, engine: Engine, source: Source, reader: TokenReader, rate: Rate, is_new: bool,
-        repeats: Repeats | None,
+        repeats: Repeats | None, replay: int,
     ) -> None:  # fmt: skip
         self._engine, self._model, self._locks = engine, engine.model, engine.locks
         self._source, self._reader, self._rate = source, reader, rate
-        self._is_new, self._repeats = is_new, repeats
+        self._is_new, self._repeats, self._replay = is_new, repeats, replay
         self._batch = self._model.settings.batch_words
         self._blocks = source.blocks(self._batch * BYTES_PER_TOKEN)
         self._ended = self._abandoned = False
@@ -159,7 +159,7 @@ class Pass:
         if is_free or model.needs_upkeep(patience):
             with self._locks.exclusively():
                 model.upkeep(ids)
-        replayed = model.settings.replay * text.kept if self._is_new else 0
+        replayed = self._replay * text.kept
         return model.plan(ids, self._is_new, replayed, self._rate.advance(text.tokens.total))
 
     def _plan_replay(self) -> list[Plan]:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,14 @@ SPEED_SPAN = 5.0
 GIL_SLICE = 0.00002  # training threads need the GIL often, and only for a moment
 
 
+class Epochs(NamedTuple):
+    """How a run goes over its sources, where that is not as usual."""
+
+    first_is_new: bool = True  # or else the model has counted that text before
+    replay: int | None = None  # in the first, in place of the setting
+    after_each: Callable[[], None] = lambda: None
+
+
 class Run:
     """Trains on `sources` in turn. The first is new text, and any others are later epochs of it.
 
@@ -36,9 +45,10 @@ class Run:
         self, engine: Engine, sources: Sequence[Source], reader: TokenReader,
         total_words: int | None = None, saver: Saver | None = None,
         checkpoint_every: float | None = None, counted: bool = False,
+        epochs: Epochs | None = None,
     ) -> None:  # fmt: skip
         self._engine, self._model, self._sources = engine, engine.model, sources
-        self._reader, self._counted = reader, counted
+        self._reader, self._counted, self._epochs = reader, counted, epochs or Epochs()
         settings, total = self._model.settings, total_words and total_words * len(sources)
         self._rate = Rate(settings.alpha, settings.min_alpha, total or None)
         self._saver = saver
@@ -148,10 +158,16 @@ class Run:
             if self.epoch:
                 source.start({})
             # A later epoch is one long repeat, so it counts copies from nothing.
-            repeats = (Repeats() if self.epoch else self._model.repeats) if thins else None
-            is_new = not (self.epoch or self._counted)
-            self._pass = Pass(self._engine, source, self._reader, self._rate, is_new, repeats)
+            is_new = self._epochs.first_is_new and not (self.epoch or self._counted)
+            repeats = (self._model.repeats if is_new else Repeats()) if thins else None
+            replay = self._epochs.replay
+            if self.epoch or replay is None:
+                replay = settings.replay * is_new
+            self._pass = Pass(
+                self._engine, source, self._reader, self._rate, is_new, repeats, replay
+            )
             self._pass.run()
+            self._epochs.after_each()
 
     def _observe(self) -> None:
         now, done = time.monotonic(), self._rate.done

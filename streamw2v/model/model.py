@@ -163,6 +163,10 @@ class Model:
             self.progress.loss = new if old is None else old + share * (new - old)
 
     @property
+    def has_vectors(self) -> bool:
+        return bool(self.weights.averages.norms[: len(self.rows)].any())
+
+    @property
     def has_waiting_words(self) -> bool:
         return bool(self._waiting)
 
