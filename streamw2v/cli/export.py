@@ -12,16 +12,14 @@ from pathlib import Path
 from streamw2v.cli import count
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.export import formats as exporting
-from streamw2v.export.deny_list import read_deny_list
+from streamw2v.export.request import OPTIONS, SYNONYM_OPTIONS, ExportRequest
 from streamw2v.export.synonyms import SynonymOptions
 from streamw2v.query import explain
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.vocabulary import PUBLISHED
 from streamw2v.settings import flag
 from streamw2v.store.follow import follow
-from streamw2v.store.reader import Checkpoint, ModelDirectory
-
-SYNONYM_OPTIONS = [option for option in fields(SynonymOptions) if option.metadata]
+from streamw2v.store.reader import ModelDirectory
 
 log = logging.getLogger(__name__)
 
@@ -46,30 +44,29 @@ def export_arguments(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
 
     add = parser.add_argument_group("synonyms").add_argument
-    for option in SYNONYM_OPTIONS:
+    for option in filter(lambda option: option.metadata, fields(SynonymOptions)):
         about = f"{option.metadata['help']} (default: {option.default})"
         add(flag(option.name), type=type(option.default), metavar="N", help=about)
     add("--deny", metavar="FILE", help="words and phrases to leave out, such as a stop list")
 
 
 def export(args: argparse.Namespace) -> None:
-    args.format = exporting.choose_format(args.out, args.format)
-    _synonym_options(args)  # refused now, rather than after waiting for a checkpoint
+    options = {name: getattr(args, name) for name in (*OPTIONS, *SYNONYM_OPTIONS)}
+    request = ExportRequest.of(args.out, args.format, **options)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so no temporary file is left
     names = [*PUBLISHED, "phrases", *["outputs"] * args.output_vectors]
     if Path(args.model).is_file():
         if args.follow or args.output_vectors:
             raise UsageError("--follow and --output-vectors need a model directory, not a file.")
-        _write(Vectors.load(args.model, args.encoding), None, args)
+        _write(Vectors.load(args.model, args.encoding), request, args)
     elif args.follow:
         with suppress(KeyboardInterrupt):
-            _follow(names, args)
+            _follow(names, request, args)
     else:
-        checkpoint = ModelDirectory(args.model).open(names)
-        _write(Vectors.of(checkpoint), checkpoint, args)
+        _write(Vectors.of(ModelDirectory(args.model).open(names)), request, args)
 
 
-def _follow(names: list[str], args: argparse.Namespace) -> None:
+def _follow(names: list[str], request: ExportRequest, args: argparse.Namespace) -> None:
     has_written = False
     for checkpoint in follow(args.model, names):
         vectors = Vectors.of(checkpoint)
@@ -77,7 +74,7 @@ def _follow(names: list[str], args: argparse.Namespace) -> None:
             log.warning("%s", explain.no_vectors(vectors))
             continue
         try:
-            _write(vectors, checkpoint, args)
+            _write(vectors, request, args)
         except Streamw2vError as error:
             # If the first write fails, an option is wrong. Any other failure may pass.
             if not has_written and not isinstance(error, ThenError):
@@ -90,30 +87,11 @@ class ThenError(Streamw2vError):
     """The export is written, but --then failed."""
 
 
-def _write(vectors: Vectors, checkpoint: Checkpoint | None, args: argparse.Namespace) -> None:
-    outputs = checkpoint.arrays.get("outputs") if checkpoint else None
-    if args.output_vectors and outputs is None:
-        raise Streamw2vError("A model with --loss hs has no output vectors; train with --loss ns.")
-    written = exporting.export(
-        vectors, args.out, args.format,
-        top=args.top, outputs=outputs, synonyms=_synonym_options(args),
-    )  # fmt: skip
-    what = "rules" if args.format == "synonyms" else "words"
-    log.info("Wrote %d %s to %s (%s).", written, what, args.out, args.format)
+def _write(vectors: Vectors, request: ExportRequest, args: argparse.Namespace) -> None:
+    written = request.write(vectors)
+    what = "rules" if request.format == "synonyms" else "words"
+    log.info("Wrote %d %s to %s (%s).", written, what, args.out, request.format)
     if args.then:
         about = {"STREAMW2V_EXPORT": args.out, "STREAMW2V_VERSION": str(vectors.version or "")}
         if status := subprocess.run(args.then, shell=True, env=os.environ | about).returncode:
             raise ThenError(f"{args.out} is written, but --then exited with {status}; check it.")
-
-
-def _synonym_options(args: argparse.Namespace) -> SynonymOptions:
-    """The deny list is read each time, so that it can be edited under --follow."""
-    names = [option.name for option in SYNONYM_OPTIONS] + ["deny"]
-    given = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
-    if given and args.format != "synonyms":
-        raise UsageError(f"{flag(next(iter(given)))} is for synonyms; add --format synonyms.")
-    if args.output_vectors and args.format == "synonyms":
-        raise UsageError("Synonyms do not use output vectors; leave out --output-vectors.")
-    if args.deny:
-        given["deny"] = read_deny_list(args.deny, args.encoding)
-    return SynonymOptions(**given)
