@@ -1,43 +1,56 @@
 """The model as Python programs use it."""
 
-import math
+import logging
 import os
 import time
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from typing import Any, Self
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from streamw2v.compat.gensim_arguments import translated
+from streamw2v.compat.gensim_model import GensimModel
+from streamw2v.compat.keyed_vectors import KeyedVectors, refuse_pickle
+from streamw2v.engine.corpora import INPUT_OPTIONS, is_counted, open_corpus
 from streamw2v.engine.directories import Directories
 from streamw2v.engine.engine import Engine
-from streamw2v.engine.loop import BYTES_PER_TOKEN
-from streamw2v.engine.run import Run
+from streamw2v.engine.job import Job, JobOptions
 from streamw2v.engine.snapshot import take_snapshot
 from streamw2v.errors import UsageError
 from streamw2v.model.model import Model, Progress
 from streamw2v.query.embedding import Embeddings, Texts, listed_texts
 from streamw2v.query.similar import Terms, listed
-from streamw2v.query.vectors import Vectors
 from streamw2v.query.vocabulary import Word
 from streamw2v.settings import Settings
-from streamw2v.sources.iterable import IterableSource, Sentence
+from streamw2v.sources.sentences import Sentence
 from streamw2v.store.models import Contents, load_model, restore_model
 from streamw2v.store.pretrained import pretrained_model
 from streamw2v.store.reader import ModelDirectory
 from streamw2v.text.reader import TokenReader
-from streamw2v.text.tokenizer import ready_token
+
+if TYPE_CHECKING:
+    from streamw2v.query.evaluate import AnalogyResult, SimilarityResult
 
 COPY_LASTS = 10  # during training, `wv` is reused for so many times as long as it took to make
+CORPUS_OPTIONS = ("sentences", "corpus_file", *INPUT_OPTIONS)
+JOB_OPTIONS = tuple(option.name for option in fields(JobOptions))
+LASTING_OPTIONS = ("epochs", "progress", "callback", "callbacks")
 
 PathLike = str | os.PathLike[str]
+log = logging.getLogger(__name__)
 
 
-class Word2Vec:
+def _take(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: options.pop(name) for name in names if name in options}
+
+
+class Word2Vec(GensimModel):
     """Word vectors that keep learning. Any thread may query or save while another trains.
 
-    `settings` are the options of `streamw2v train`, with underscores: `dim=100, min_count=5`.
+    `options` are the settings of `streamw2v train` with underscores, as in `dim=100, min_count=5`,
+    or gensim's names for them, and the keywords of `train`.
 
     >>> model = Word2Vec(min_count=1).train(["the cat sat", ["the", "dog", "sat"]])
     >>> "cat" in model
@@ -45,37 +58,74 @@ class Word2Vec:
     """
 
     def __init__(
-        self, sentences: Iterable[Sentence] | None = None, *, threads: int | None = None,
-        init_from: PathLike | None = None, **settings: Any,
+        self, sentences: Iterable[Sentence] | None = None, *, init_from: PathLike | None = None,
+        **options: Any,
     ) -> None:  # fmt: skip
+        settings = translated({"sentences": sentences, **options})
+        threads, lasting = settings.pop("threads", None), _take(settings, LASTING_OPTIONS)
+        now = _take(settings, CORPUS_OPTIONS + JOB_OPTIONS)
+        if "corpus_file" in now:
+            settings.setdefault("tokenizer", "whitespace")
         model = pretrained_model(init_from, settings) if init_from else Model(Settings.of(settings))
-        self._adopt(model, threads)
-        if sentences is not None:
-            self.train(sentences)
+        self._adopt(model, threads, settings, lasting)
+        if now:
+            self.train(**now)
 
     @classmethod
-    def load(cls, path: PathLike, *, threads: int | None = None, **settings: Any) -> Self:
+    def load(cls, path: PathLike, **options: Any) -> Self:
         """The model as it was last saved in the directory, ready to train further."""
-        model, checkpoint, _ = load_model(ModelDirectory(path), settings)
-        self = cls.__new__(cls)
-        self._adopt(model, threads)
-        self._directories.note(path, checkpoint.manifest["first_version"], model.progress)
+        return cls._load(path, options, may_reread=False)
+
+    @classmethod
+    def resume(cls, path: PathLike, **options: Any) -> Self:
+        """As the command starts: with the directory's model, or else a new one. It saves there."""
+        refuse_pickle(path)
+        if ModelDirectory(path).versions():
+            options.pop("init_from", None)  # the model has already started
+            self = cls._load(path, options, may_reread=True)
+        else:
+            for name in options.keys() & {*CORPUS_OPTIONS, "corpus_iterable"}:
+                raise UsageError(f"{name} is an argument of train, not of resume.")
+            self = cls(**options)
+        self._defaults["save_to"] = os.path.abspath(path)  # noqa: PTH100
         return self
 
-    def _adopt(self, model: Model, threads: int | None) -> None:
+    @classmethod
+    def _load(cls, path: PathLike, options: dict[str, Any], may_reread: bool) -> Self:
+        refuse_pickle(path)
+        settings, directory = translated(options), ModelDirectory(path)
+        threads, lasting = settings.pop("threads", None), _take(settings, LASTING_OPTIONS)
+        model, checkpoint, _ = load_model(directory, settings, may_reread)
+        self = cls.__new__(cls)
+        self._adopt(model, threads, settings, lasting)
+        # The journal may have been left out, to train on its input again.
+        saved = Progress(**directory.open(()).manifest["progress"]) if may_reread else None
+        self._directories.note(path, checkpoint.manifest["first_version"], saved or model.progress)
+        return self
+
+    def _adopt(
+        self, model: Model, threads: int | None, chosen: Iterable[str], defaults: dict[str, Any]
+    ) -> None:
         if threads is not None and threads < 1:
             raise UsageError(f"threads must be 1 or more, not {threads}.")
+        JobOptions(**defaults)
         self._model, self._engine = model, Engine(model, threads)
+        self._chosen, self._defaults = set(chosen), defaults  # settings, and keywords of `train`
         self._query = self._engine.view.query
         self._directories = Directories(self._engine)
         self._reader = TokenReader(model.settings)
-        self._copy: tuple[int, float, Vectors] | None = None  # the changes it has, and its expiry
+        self._copy: tuple[int, float, KeyedVectors] | None = None  # its changes, and its expiry
+        self._job: Job | None = None
+        self._has_warned = False
 
     def __getstate__(self) -> dict[str, Any]:
-        return take_snapshot(self._engine)._asdict()  # plain values, so that code may move
+        snapshot = take_snapshot(self._engine)._asdict()  # plain values, so that code may move
+        defaults = _take(dict(self._defaults), ["epochs", "progress"])
+        return snapshot | {"chosen": self._chosen, "defaults": defaults}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._adopt(restore_model(Contents(**state), {}), None)
+        model = restore_model(Contents(state["manifest"], state["arrays"]), {})
+        self._adopt(model, None, state.get("chosen", ()), state.get("defaults", {}))
 
     @property
     def settings(self) -> Settings:
@@ -86,37 +136,69 @@ class Word2Vec:
         return self._model.progress
 
     def train(
-        self, sentences: Iterable[Sentence], total_words: int | None = None, *,
-        save_to: PathLike | None = None, checkpoint_every: float | None = None,
+        self, sentences: Iterable[Sentence] | None = None, total_words: int | None = None,
+        **options: Any,
     ) -> Self:  # fmt: skip
         """Trains on strings, which go through the tokenizer, or on lists of ready tokens.
 
-        With `total_words`, the rate falls linearly to `min_alpha` over so many tokens. With
-        `save_to`, it saves there as it goes, as the command does; `checkpoint_every` is in seconds.
+        Or it reads `files=` or `kafka=`, with the command's options such as `format` and `field`.
+
+        - `save_to`: saves there as it goes, as the command does; `checkpoint_every` is in seconds.
+        - `epochs`: passes over the input, in place of replay. Only the first counts words.
+        - `total_words`: the rate falls linearly to `min_alpha` over so many tokens in each epoch.
+        - `callback`: is given a `Status` ten times a second, and may return False to stop.
+        - `progress`: whether to show it; by default, in a terminal or a notebook.
         """
-        if isinstance(sentences, str | bytes):
-            raise UsageError("train takes an iterable of sentences; put a single one in a list.")
-        if total_words is not None and total_words < 0:
-            raise UsageError(f"total_words must be 0 or more, not {total_words}.")
-        if checkpoint_every is not None and not (save_to and 0 < checkpoint_every < math.inf):
-            raise UsageError("checkpoint_every needs save_to, and a number of seconds above 0.")
-        source = IterableSource(ready_token)
+        given = translated({"sentences": sentences, "total_words": total_words, **options})
+        input, job = _take(given, CORPUS_OPTIONS), _take(given, JOB_OPTIONS)
+        may_be_counted, presumed = self._claims(given.pop("total_examples", None), job)
+        rates = _take(given, ["alpha", "min_alpha"])
+        for name in given:
+            keywords = ", ".join(CORPUS_OPTIONS + JOB_OPTIONS)
+            raise UsageError(f"{name} is not an argument of train, which takes {keywords}.")
+        job_options = JobOptions(**self._defaults | job)
         self._engine.locks.check()
-        with (
-            self._engine.locks.run,
-            self._directories.saving_to(save_to) if save_to else nullcontext() as saver,
-            ThreadPoolExecutor(1) as pool,
-        ):
-            run = Run(self._engine, [source], self._reader, total_words, saver, checkpoint_every)
-            training = pool.submit(run.execute)
-            training.add_done_callback(lambda _: source.stop())
-            try:
-                source.pump(sentences, self.settings.batch_words * BYTES_PER_TOKEN)
-                training.result()
-            finally:
-                source.stop()
-                self._copy = None
+        with self._engine.locks.run:
+            for name, rate in rates.items():
+                setattr(self, name, rate)
+            corpus = open_corpus(
+                input, self._model, self._reader, job_options.save_to, "tokenizer" in self._chosen
+            )
+            is_new = not (may_be_counted and is_counted(corpus, self._model, presumed))
+            self._execute(Job(self._engine, corpus, job_options), is_new)
         return self
+
+    def _execute(self, job: Job, is_new: bool) -> None:
+        def tell(event: str) -> None:
+            for callback in job.options.callbacks:
+                self._refresh()
+                getattr(callback, event, lambda _: None)(self)
+
+        records, tokens = self.progress.records_read, self.progress.tokens_read
+        save_to, self._job, self._awaits_training = job.options.save_to, job, False
+        try:
+            with self._directories.saving_to(save_to) if save_to else nullcontext() as saver:
+                job.execute(saver, is_new, "replay" in self._chosen, tell)
+        finally:
+            self._job = self._copy = None
+        if is_new:
+            self._corpus = self.progress.records_read - records, self.progress.tokens_read - tokens
+        if not (self._has_warned or self._model.has_vectors):
+            self._has_warned = True
+            log.warning(
+                "The model has no vectors after %d tokens. A word needs min_count=%d sightings, "
+                "and another such word beside it; train on more text, or lower min_count.",
+                self.progress.tokens_read, self.settings.min_count,
+            )  # fmt: skip
+
+    def stop(self) -> None:
+        """Makes `train` return, once all that it has read is trained. Any thread may call this."""
+        if job := self._job:
+            job.stop()
+
+    def _refresh(self) -> None:
+        self._copy = None
+        self._engine.view.expire()
 
     def save(self, path: PathLike) -> int:
         """Adds a checkpoint to the directory and returns its version.
@@ -124,6 +206,14 @@ class Word2Vec:
         Another model that is there is set aside with a warning, never overwritten.
         """
         return self._directories.save(path)
+
+    def export(self, path: PathLike, format: str | None = None, **options: Any) -> int:
+        """As `streamw2v export`, with its options. Returns the number of words or rules."""
+        return self.wv.export(path, format, **options)
+
+    def evaluate(self, path: PathLike, **options: Any) -> "AnalogyResult | SimilarityResult":
+        """As `streamw2v evaluate`, on a file of analogies or of scored pairs."""
+        return self.wv.evaluate(path, **options)
 
     def forget(self, *words: Word) -> None:
         """Removes words for good. The next `save` deletes older checkpoints that hold them."""
@@ -133,12 +223,12 @@ class Word2Vec:
         self._copy = None
 
     @property
-    def wv(self) -> Vectors:
+    def wv(self) -> KeyedVectors:
         """A copy of the vectors as they are now."""
         copy, changes, began = self._copy, self._model.changes, time.monotonic()
         if copy and (copy[0] == changes or (self._engine.is_training and began < copy[1])):
             return copy[2]
-        vectors = self._engine.view.copy()
+        vectors = KeyedVectors(self._engine.view.copy())
         now = time.monotonic()
         self._copy = changes, now + COPY_LASTS * (now - began), vectors
         return vectors
@@ -165,6 +255,14 @@ class Word2Vec:
 
     def __contains__(self, word: object) -> bool:
         return self._query(lambda vectors: word in vectors)
+
+    def __repr__(self) -> str:
+        settings = self.settings
+        return (
+            f"<Word2Vec of {len(self):,} words in {settings.dim} dimensions: "
+            f"{settings.architecture}, {settings.loss}, {self.progress.tokens_read:,} tokens read"
+            f"{', training' * bool(self._job)}>"
+        )
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.wv)

@@ -1,1 +1,1 @@
-"""The C toolkit's programs."""
+"""The C toolkit's programs, and gensim's names."""

@@ -1,6 +1,6 @@
 """The words nearest to a weighted sum of words and vectors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -72,6 +72,64 @@ def cosines(vocabulary: Vocabulary, vector: np.ndarray, rows: np.ndarray) -> np.
     """Of `vector` with each of `rows`."""
     result: np.ndarray = (vocabulary.matrix @ unit(vector))[rows] / vocabulary.norms[rows]
     return result
+
+
+def by_product(
+    vocabulary: Vocabulary, positive: Terms, negative: Terms, topn: int | None, among: np.ndarray
+) -> list[tuple[str, float]] | np.ndarray:
+    """3CosMul, of Levy and Goldberg (2014). With no `topn`, the score of each row `among`."""
+
+    def product(terms: Terms) -> np.ndarray:
+        vectors = [weighted_sum(vocabulary, [term]).vector for term in listed(terms)]
+        factors = [(1 + cosines(vocabulary, vector, among)) / 2 for vector in vectors]
+        return np.asarray(np.prod(factors, axis=0))
+
+    positive, negative = listed(positive), listed(negative)
+    named = weighted_sum(vocabulary, positive, negative).rows
+    scores: np.ndarray = product(positive) / (product(negative) + 1e-6)
+    if topn is None:
+        return scores
+    best = np.argsort(-scores, kind="stable")
+    best = best[~np.isin(among[best], named)][:topn]
+    return list(zip(pick(vocabulary.words, among[best]), scores[best].tolist(), strict=True))
+
+
+def mean_vector(
+    vocabulary: Vocabulary, terms: Iterable[Word | np.ndarray], weights: Sequence[float] | None,
+    of_units: bool, skips_unknown: bool,
+) -> np.ndarray:  # fmt: skip
+    """Zeros if no word is known."""
+    terms = _several(terms)
+    if weights is not None and len(weights) != len(terms):
+        raise UsageError(f"There are {len(weights)} weights for {len(terms)} words.")
+    total, mass = np.zeros(vocabulary.vector_size, np.float32), 0.0
+    for term, weight in zip(terms, [1] * len(terms) if weights is None else weights, strict=True):
+        if not isinstance(term, np.ndarray):
+            if skips_unknown and term not in vocabulary:
+                continue
+            term = unit(vocabulary[term]) if of_units else vocabulary[term]
+        total += weight * term
+        mass += abs(float(weight))
+    return total / (mass or 1)
+
+
+def odd_one_out(vocabulary: Vocabulary, words: Iterable[Word]) -> Word:
+    """Of those that are known, the word that is furthest from their mean."""
+    words = _several(words)
+    if not (known := [word for word in words if word in vocabulary]):
+        raise UsageError(f"None of {words!r:.80} is in the vocabulary.")
+    units = unit(vocabulary[known])
+    odd: Word = known[int(np.argmin(units @ units.mean(axis=0)))]
+    return odd
+
+
+def _several(words: Iterable[Any]) -> list[Any]:
+    """A string would be taken letter by letter."""
+    if isinstance(words, str):
+        raise UsageError(f"This takes a list of words; split {words!r:.40}, or put it in a list.")
+    if not (several := list(words)):
+        raise UsageError("This needs at least one word, and the list is empty.")
+    return several
 
 
 def _with_weight(term: Any, sign: int) -> tuple[Word | np.ndarray, float]:

@@ -15,7 +15,7 @@ from streamw2v import Streamw2vError, UnknownWordError, Vectors, Word2Vec
 from streamw2v.model import lexicon
 from streamw2v.model.rows import Rows
 from streamw2v.store.reader import ModelDirectory
-from tests.support.learning import counts, new_model, topic_lines, zipf_lines
+from tests.support.learning import counts, new_model, stored, topic_lines, zipf_lines
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
 LINES = topic_lines(5000)
@@ -105,7 +105,7 @@ def test_a_query_never_gives_a_word_the_vector_of_its_rows_next_owner():
 
 def test_a_word_whose_row_moves_during_a_query_keeps_its_vector():
     model = new_model(replay=0).train(LINES[:100])
-    last = model.wv.words[-1]
+    last = stored(model).words[-1]
     wanted = model[last]
 
     def overtaken(vectors):

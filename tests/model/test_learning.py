@@ -7,7 +7,7 @@ from streamw2v.model import replay
 from streamw2v.model.hot_rows import HotRows
 from streamw2v.model.lexicon import Lexicon
 from streamw2v.store.reader import ModelDirectory
-from tests.support.learning import MODES, new_model, purity, reopened, topic_lines
+from tests.support.learning import MODES, new_model, purity, reopened, stored, topic_lines
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
 
@@ -171,7 +171,7 @@ def test_nce_recovers_conditional_probabilities():
     rng.shuffle(lines)
     model = new_model(loss="nce", sample=0, replay=0, threads=1, batch_words=2000)
     inputs, outputs, _ = model.train(lines, total_words=400_000)._model.weights.matrices
-    scores = inputs[[*map(model.wv.row, "ab")]] @ outputs[[*map(model.wv.row, "xyz")]].T
+    scores = inputs[[*map(stored(model).row, "ab")]] @ outputs[[*map(stored(model).row, "xyz")]].T
     assert np.exp(scores) / len(model) == pytest.approx(chances, abs=0.04)
 
 

@@ -11,7 +11,15 @@ from streamw2v import Word2Vec
 from streamw2v.arrays import unit
 from streamw2v.model.repeats import Repeats
 from streamw2v.text.splitter import split
-from tests.support.learning import counts, new_model, purity, reopened, topic_lines, zipf_lines
+from tests.support.learning import (
+    counts,
+    new_model,
+    purity,
+    reopened,
+    stored,
+    topic_lines,
+    zipf_lines,
+)
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
 WORDS = ["cata", "carb", "seac", "lawd", "cate", "carf"]
@@ -173,4 +181,4 @@ def test_a_storms_own_new_words_do_not_have_the_line_trained_again(trained):
     assert "errno" in model
     kept = model.progress.tokens_kept - 300_000
     assert model.progress.tokens_trained - before < 7 * kept
-    assert model._model.weights.averages.history[model.wv.row("errno"), 0] <= kept / 8 + 2
+    assert model._model.weights.averages.history[stored(model).row("errno"), 0] <= kept / 8 + 2

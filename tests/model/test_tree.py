@@ -5,13 +5,13 @@ import pytest
 
 from streamw2v.model.tree import Tree
 from tests.support import reference
-from tests.support.learning import new_model, purity, reopened, topic_lines
+from tests.support.learning import new_model, purity, reopened, stored, topic_lines
 
 
 def total_probability(model, word):
     inner = model._model
     inputs, _, nodes = inner.weights.matrices
-    rights = 1 / (1 + np.exp(-nodes[: inner.tree.nodes_made] @ inputs[model.wv.row(word)]))
+    rights = 1 / (1 + np.exp(-nodes[: inner.tree.nodes_made] @ inputs[stored(model).row(word)]))
     paths = (reference.path(inner.tree.links.parents, row) for row in range(len(inner.rows)))
     return sum(np.where(sides, rights[path], 1 - rights[path]).prod() for path, sides in paths)
 

@@ -6,7 +6,15 @@ import pytest
 
 from streamw2v import UsageError, Word2Vec
 from streamw2v.model import counter
-from tests.support.learning import counts, new_model, purity, reopened, topic_lines, zipf_lines
+from tests.support.learning import (
+    counts,
+    new_model,
+    purity,
+    reopened,
+    stored,
+    topic_lines,
+    zipf_lines,
+)
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
 
@@ -53,10 +61,10 @@ def test_a_lighter_candidate_evicts_nothing():
 def test_the_next_owner_of_a_row_starts_clean():
     model = new_model(max_vocab=50, replay=0).train(topic_lines(2000) + ["old cata"] * 6)
     model.train(["other catb"] * 50)
-    row = model.wv.row("old")
+    row = stored(model).row("old")
     model.train(["new"] * 100)
     inner = model._model
-    assert model.wv.words[row] == "new"
+    assert stored(model).words[row] == "new"
     assert "old" not in model
     assert "new" not in model  # it has had no context
     assert not inner.weights.averages.vectors[row].any()

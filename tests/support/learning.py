@@ -27,8 +27,13 @@ def purity(vectors, topics=("cat", "car", "sea", "law")):
     return np.mean([word[:3] == other[:3] for word, other in near])
 
 
+def stored(model):
+    """Its vectors in the trainer's own rows, with the words that have none yet."""
+    return model._engine.view.copy()
+
+
 def counts(model):
-    vectors = model.wv
+    vectors = stored(model)
     return dict(zip(vectors.words, vectors.counts.tolist(), strict=True))
 
 
