@@ -53,11 +53,11 @@ class Pass:
 
     def __init__(
         self, engine: Engine, source: Source, reader: TokenReader, rate: Rate, is_new: bool,
-        repeats: Repeats | None,
+        repeats: Repeats | None, replay: int,
     ) -> None:  # fmt: skip
         self._engine, self._model, self._locks = engine, engine.model, engine.locks
         self._source, self._reader, self._rate = source, reader, rate
-        self._is_new, self._repeats = is_new, repeats
+        self._is_new, self._repeats, self._replay = is_new, repeats, replay
         self._batch = self._model.settings.batch_words
         self._blocks = source.blocks(self._batch * BYTES_PER_TOKEN)
         self._ended = self._abandoned = False
@@ -143,9 +143,10 @@ class Pass:
             raise
 
     def _plan_block(self, prepared: _Prepared) -> Plan:
-        model, text, kept = self._model, prepared.text, self._model.progress.tokens_kept
+        model, text, kept = self._model, prepared.text, prepared.text.kept
         if self._is_new:
-            ids = model.count(text)
+            before, ids = model.progress.tokens_kept, model.count(text)
+            kept = model.progress.tokens_kept - before  # less a robot's events
             model.progress.records_read += prepared.records
             model.progress.records_skipped += prepared.skipped
             model.move_positions(prepared.positions)
@@ -159,7 +160,7 @@ class Pass:
         if is_free or model.needs_upkeep(patience):
             with self._locks.exclusively():
                 model.upkeep(ids)
-        replayed = model.settings.replay * (model.progress.tokens_kept - kept)
+        replayed = self._replay * kept
         return model.plan(ids, self._is_new, replayed, self._rate.advance(text.tokens.total))
 
     def _plan_replay(self) -> list[Plan]:
