@@ -2,13 +2,14 @@
 
 import argparse
 import logging
+import os
 import re
 import shlex
 from collections.abc import Sequence
 
 from streamw2v.engine.engine import spellings
 from streamw2v.engine.forgetting import forget_in
-from streamw2v.errors import Streamw2vError
+from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.query.vectors import Vectors
 from streamw2v.settings import MAX_TOKEN_BYTES
 from streamw2v.store import layout
@@ -21,10 +22,34 @@ log = logging.getLogger(__name__)
 
 
 def forget_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("words", nargs="+", metavar="WORD", help="a word, or a quoted phrase")
+    parser.add_argument("words", nargs="*", metavar="WORD", help="a word, or a quoted phrase")
+    parser.add_argument(
+        "--session", action="append", default=[], metavar="KEY",
+        help="forget the open session with this key; repeat it for several",
+    )  # fmt: skip
 
 
 def forget(args: argparse.Namespace) -> None:
+    if not (args.words or args.session):
+        raise UsageError("Name a word to forget, or a session's key with --session.")
+    if args.session:
+        _forget_sessions(args)
+    if args.words:
+        _forget_words(args)
+
+
+def _forget_sessions(args: argparse.Namespace) -> None:
+    from streamw2v.text.users import users_of
+
+    forget_in(args.model, (), users_of(map(os.fsencode, args.session)).tolist())
+    log.info(
+        "%s has no open session with %s.",
+        args.model,
+        "these keys" if args.session[1:] else "this key",
+    )
+
+
+def _forget_words(args: argparse.Namespace) -> None:
     directory = ModelDirectory(args.model)
     if directory.versions():
         _explain(args.words, Vectors.load(args.model))

@@ -43,7 +43,7 @@ def read_records(
 def tokens_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
     parser.add_argument("--json", action="store_true", help='lines of {"line", "tokens"}')
-    add_settings(parser, only=TOKENIZER_SETTINGS)
+    add_settings(parser, only=(*TOKENIZER_SETTINGS, "session_key", "session_time", "session_gap"))
     parser.set_defaults(default_model=parser.get_default("model"))
 
 
@@ -55,6 +55,10 @@ def tokens(args: argparse.Namespace) -> None:
         settings = vectors.settings
         join_phrases = vectors.join_phrases if settings.phrases else None
     given = given_settings(args)
+    if given.get("session_key", args.field and settings.session_key):
+        from streamw2v.cli.sessions import print_runs
+
+        return print_runs(args, settings, given)
     settings = replace(settings, tokenizer=given.get("tokenizer", settings.tokenizer))
     for records in read_records(args, settings.changed(given), join_phrases):
         if args.json:

@@ -14,15 +14,17 @@ from streamw2v.store.writer import ModelBusyError, ModelWriter
 PATIENCE = 300  # seconds
 
 
-def forget_in(path: str | os.PathLike[str], words: Iterable[str]) -> None:
-    """Returns once the words are gone."""
+def forget_in(
+    path: str | os.PathLike[str], words: Iterable[str], users: Iterable[int] = ()
+) -> None:
+    """Returns once the words, and the users' open sessions, are gone."""
     directory = ModelDirectory(path)
     if not directory.versions():
         with suppress(ModelBusyError):  # a trainer that has not saved yet
             with ModelWriter(path):
                 pass
             directory.open(names=())  # says that there is no model
-    request = leave_request(directory.path, words)
+    request = leave_request(directory.path, words, users)
     deadline = time.monotonic() + PATIENCE
     while request.exists():
         with suppress(ModelBusyError), ModelWriter(path) as writer:

@@ -18,7 +18,7 @@ from streamw2v.store import layout
 from streamw2v.store.journal import Entry, updated
 from streamw2v.store.models import load_model, progress_of
 from streamw2v.store.reader import Checkpoint
-from streamw2v.store.requests import pending_requests, words_in
+from streamw2v.store.requests import pending_requests, users_in, words_in
 from streamw2v.store.writer import ModelWriter
 
 # What the journal may spend on rows that it need not write: bytes a second, for each token
@@ -111,6 +111,8 @@ class Saver:
         with self._locks.saving:
             if requests := pending_requests(self.writer.directory.path):
                 known = self.engine.forget(words_in(requests))
+                with self._locks.in_order():
+                    closed = self._model.forget_users(users_in(requests))
             if even_if_unchanged or self.needs_checkpoint:
                 self._write_checkpoint()
             if requests:
@@ -118,6 +120,8 @@ class Saver:
                 for request in requests:
                     request.unlink()
                 log.info("Words and phrases forgotten: %d.", known)
+                if closed:
+                    log.info("Open sessions forgotten: %d.", closed)
         assert self.version
         return self.version
 

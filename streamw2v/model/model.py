@@ -42,6 +42,7 @@ class Progress:
     learning_rate: float | None = None
     tokens_per_second: float = 0.0
     pretrained: bool = False
+    open_sessions: int = 0
 
 
 class Plan(NamedTuple):
@@ -100,6 +101,7 @@ class Model:
             ids, held = self.sessions.extend(ids, text.events)
             self.counter.discount(held)
             self.progress.tokens_kept -= len(held)
+            self.progress.open_sessions = self.sessions.size
         if self.settings.replay:
             self.replay.erase(storm_ids, self.lexicon.entries)
             self.replay.append(ids, self.lexicon.entries)
@@ -232,6 +234,15 @@ class Model:
         self._tables, self.hot_nodes = NO_TABLES, self.hot_nodes[:0]
         self.changes += 1
         return len(ids)
+
+    def forget_users(self, users: Array) -> int:
+        """Closes the sessions of these hashed keys, and returns how many there were."""
+        if not (self.sessions and len(users)):
+            return 0
+        closed = self.sessions.forget(users)
+        self.progress.open_sessions = self.sessions.size
+        self.changes += 1
+        return closed
 
     def state(self) -> dict[str, Array]:
         """Every array that is in use, mostly not copied."""
