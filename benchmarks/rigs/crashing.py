@@ -108,13 +108,15 @@ class Trainer:
         return found
 
 
-def crash_repeatedly(broker, topic, model, lines, kills, seed=0, keys=None, options=()):
-    """Feeds `lines` in shares, killing the trainer after each, and the broker once half way.
+def crash_repeatedly(
+    broker, topic, model, lines, kills, seed=0, keys=None, options=(), restart=True
+):
+    """Feeds `lines` in shares, killing the trainer after each. `restart` kills the broker once.
 
     With `keys`, the lines of a key stay in order. Returns how many kills cut a checkpoint short.
     """
     rng, source = random.Random(seed), ["--kafka", broker.address, "--topic", topic, *options]
-    sent, step = 0, -(-len(lines) // (kills + 1))
+    sent, step = 0, -(-len(lines) // (kills + restart))
 
     def send_share():
         nonlocal sent
@@ -125,7 +127,7 @@ def crash_repeatedly(broker, topic, model, lines, kills, seed=0, keys=None, opti
     for number in range(kills):
         send_share()
         with Trainer(model, *source, "--group", topic) as trainer:
-            if number == kills // 2:
+            if restart and number == kills // 2:
                 trainer.wait_until(trainer.has_saved)
                 broker.kill()
                 trainer.wait_until(lambda: "unavailable" in trainer.log)

@@ -20,7 +20,7 @@ BLOCK_BYTES = 1 << 18
 
 
 def print_runs(args: argparse.Namespace, saved: Settings, given: Mapping[str, Any]) -> None:
-    """A line for each session that a block touches, with what came in earlier blocks in brackets."""
+    """A line for each session that a block touches, with its history in brackets."""
     settings = saved.changed(given) if saved.sessions else Settings.of(given)
     input, lexicon, sessions = given_input(args), Lexicon(), OpenSessions(settings)
     reader = input.open_reader(settings, {})
@@ -44,7 +44,9 @@ def _spelled(ids: Array, lexicon: Lexicon) -> Iterator[dict[str, list[str]]]:
             yield run
             run = {part: [] for part in run}
         else:
-            run["tokens" if token >= 0 else "after" if run["tokens"] else "before"].append(next(words))
+            run["tokens" if token >= 0 else "after" if run["tokens"] else "before"].append(
+                next(words)
+            )
 
 
 def _json_line(run: dict[str, list[str]]) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from crc32c import crc32c
 from kafka import errors
+from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.legacy_records import LegacyRecordBatchBuilder
 
@@ -171,3 +172,18 @@ def test_malformed_records_never_lead_outside_their_batch():
         assert count < 0 or (found.starts + found.lengths <= len(data)).all()
         refused += count < 0
     assert 50 < refused < 450
+
+
+@pytest.mark.parametrize("is_stamped_by_broker", [False, True])
+def test_keys_and_times_are_those_that_kafka_python_reads(is_stamped_by_broker):
+    rng = random.Random(0)
+    written = ({10 * k + n: some_bytes(rng) for n in range(10)} for k in range(5))
+    batches = [bytearray(batch(each, rng=rng)) for each in written]
+    for each in batches:
+        each[22] |= records.APPEND_TIME * is_stamped_by_broker
+    data, found = b"".join(map(sealed, batches)), []
+    for block in blocks(data):
+        whole, *columns = block.decoded().envelopes
+        found += [(whole[start:end], time) for start, end, time in zip(*columns, strict=True)]
+    read = (record for each in MemoryRecords(data) for record in each if record.value is not None)
+    assert found == [(record.key or b"", record.timestamp) for record in read]
