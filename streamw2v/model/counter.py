@@ -88,12 +88,16 @@ class Counter:
         ids = text.thinning.apply(self.lexicon.identify(text.lookup, add=False))
         return self._with_phrases(ids, is_new=False)[0]
 
-    def discount(self, ids: Array) -> None:
-        """These sightings stay counted, but add no weight."""
-        places = np.arange(len(ids), dtype=np.int32)
-        discount(self.lexicon.entries, ids, places, float(self._settings.min_count))
+    def discount(self, ids: Array, earned: Array) -> Array:
+        """These sightings stay counted, but add no weight. Returns who has still `earned` a row."""
+        entries = self.lexicon.entries
+        discount(entries, ids, np.arange(len(ids), dtype=np.int32), -0.5)  # 0, less rounding
         self._total_weight -= len(ids)
         self._unaged -= len(ids)
+        is_weightless = self.lexicon.weights(earned) < 0.5
+        entries.row_of[earned[is_weightless]] = CANDIDATE
+        still: Array = earned[~is_weightless]
+        return still
 
     def is_crowded(self, rows: int) -> bool:
         """Whether it is time to `prune`. Free rows leave room for more candidates."""

@@ -99,7 +99,7 @@ class Model:
         self.progress.tokens_kept += text.kept
         if text.events and self.sessions:
             ids, held = self.sessions.extend(ids, text.events)
-            self.counter.discount(held)
+            earned = self.counter.discount(held, earned) if len(held) else earned
             self.progress.tokens_kept -= len(held)
             self.progress.open_sessions = self.sessions.size
         if self.settings.replay:

@@ -120,6 +120,12 @@ def test_a_robot_is_counted_but_soon_neither_trained_nor_weighed(variety, most):
     assert true_pairs(CLICKS) <= pairs_in(model)
 
 
+def test_the_ids_that_a_robot_makes_up_get_no_rows():
+    model = fed(new_model(), [(99, f"r{at}", NOON) for at in range(LONGEST + 1000)], 700)
+    assert len(model.rows) == LONGEST
+    assert counts(fed(model, [(7, f"r{LONGEST}", NOON)]))[f"r{LONGEST}"] == 2
+
+
 def test_a_long_session_of_a_person_is_trained_whole():
     rng = random.Random(0)
     events = [(7, f"i{int(3000 ** rng.random())}", NOON + at) for at in range(2000)]
