@@ -15,7 +15,8 @@ USER, TIME, LENGTH, VARIETY = range(4)
 LATE = 1  # in a user's hash: the session of the events that came more than a gap too late
 
 # The places in `counters`. A stamp numbers the runs, so it says which session was used last.
-SIZE, NEXT_STAMP, LEAST_STAMP, IS_NEWEST_FIRST = range(4)
+# MIRRORED is for how many more blocks the input is taken to come newest first.
+SIZE, NEXT_STAMP, LEAST_STAMP, MIRRORED = range(4)
 # The places in the `progress` of `extend`: items taken, ids written, and items held back.
 TAKEN, WRITTEN, HELD = range(3)
 

@@ -18,10 +18,10 @@ from streamw2v.model.layout import END, GONE
 from streamw2v.model.lexicon import Lexicon
 from streamw2v.model.session_table import (
     HELD,
-    IS_NEWEST_FIRST,
     LATE,
     LEAST_STAMP,
     LONGEST,
+    MIRRORED,
     NEXT_STAMP,
     SIZE,
     TAKEN,
@@ -31,11 +31,12 @@ from streamw2v.model.session_table import (
     SessionTable,
 )
 from streamw2v.settings import Settings
-from streamw2v.text.event_order import NEWEST_FIRST, Events
+from streamw2v.text.event_order import BACKWARDS, NEWEST_FIRST, UNCLEAR, Events
 from streamw2v.text.keys import NO_KEY
 from streamw2v.text.times import SECOND
 
 CLOSED_AT_ONCE = 4  # a full table closes one session in so many
+UNCLEAR_BLOCKS = 2  # that are still taken as newest first; a file's last ones are short
 FULL = (
     "As many sessions are open as --max-sessions allows, so those that have been silent longest "
     "are closed; raise it if over three quarters as many users are active within --session-gap."
@@ -95,10 +96,8 @@ class OpenSessions:
         round. Its history then stands after its new items.
         """
         table = self._table
-        if events.direction and len(ids):
-            table.counters[IS_NEWEST_FIRST] = events.direction == NEWEST_FIRST
         new = Arrivals(events.users.view(np.int64), events.times, ids, events.tokens.keys)
-        if is_mirrored := table.counters[IS_NEWEST_FIRST]:
+        if is_mirrored := len(ids) and self._is_newest_first(events.direction):
             new = Arrivals(*(column[::-1].copy() for column in new._replace(times=-new.times)))
         out = np.empty(len(ids) * (table.items.shape[1] + 2), np.int32)
         held, progress = np.empty_like(ids), np.zeros(3, np.int64)
@@ -149,7 +148,7 @@ class OpenSessions:
         if "session_heads" not in state:
             return
         counters, saved = self._table.counters, state["session_counters"]
-        counters[NEXT_STAMP], counters[IS_NEWEST_FIRST] = saved[NEXT_STAMP], saved[IS_NEWEST_FIRST]
+        counters[NEXT_STAMP], counters[MIRRORED] = saved[NEXT_STAMP], saved[MIRRORED]
         if saved[LEAST_STAMP] > counters[LEAST_STAMP]:
             counters[LEAST_STAMP] = saved[LEAST_STAMP]
             self._drop_old()
@@ -173,6 +172,15 @@ class OpenSessions:
             items = changes["session_items"].copy()
             renumber(items.reshape(-1), new_ids)
             self.restore({**changes, "session_items": items})
+
+    def _is_newest_first(self, direction: int) -> bool:
+        """It must keep being shown, so that a live stream is never left turned round."""
+        counters = self._table.counters
+        if direction == NEWEST_FIRST or (direction == BACKWARDS and counters[MIRRORED]):
+            counters[MIRRORED] = 1 + UNCLEAR_BLOCKS
+        else:
+            counters[MIRRORED] = max(counters[MIRRORED] - 1, 0) * (direction == UNCLEAR)
+        return bool(counters[MIRRORED])
 
     def _say(self, news: str) -> None:
         if news not in self._said:

@@ -11,8 +11,9 @@ from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import mix
 from streamw2v.text.splitter import Tokens
 
-OLDEST_FIRST, UNCLEAR, NEWEST_FIRST = 1, 0, -1
-FEWEST_STEPS, CLEAR_SHARE = 16, 0.9  # that show which way the input runs in time
+# Which way a block runs in time. A short one that runs BACKWARDS may be one client's late burst.
+OLDEST_FIRST, UNCLEAR, BACKWARDS, NEWEST_FIRST = range(4)
+FEWEST_STEPS, LONGEST_BURST, CLEAR_SHARE = 16, 500, 0.9
 _SCATTER = int.from_bytes(os.urandom(8), signed=True) | 1  # so that no keys can crowd the slots
 
 
@@ -22,20 +23,22 @@ class Events(NamedTuple):
     tokens: Tokens  # with no ends of sentences
     users: Array  # uint64: the hash of each item's session key, which is even and not zero
     times: Array  # in microseconds
-    direction: int  # of the input
+    direction: int
 
 
-def ordered(tokens: Tokens, places: Array, owners: Array, users: Array, times: Array) -> Events:
+def ordered(
+    tokens: Tokens, places: Array, owners: Array, users: Array, times: Array, is_start: bool
+) -> Events:
     """The tokens at `places`, each of which belongs to the event that `owners` names."""
     users, times, groups = users[owners], times[owners], np.empty(len(places), np.int64)
     slots = np.zeros(1 << (2 * len(places)).bit_length(), np.int64)
     steps = np.zeros((2, 2), np.int64)
     _group(users, times, _SCATTER, slots, groups, steps)
-    direction = _direction(*steps[0]) if steps[0].sum() >= FEWEST_STEPS else _direction(*steps[1])
+    direction = _direction(steps, is_start)
     by_time = np.arange(len(places))
-    if direction == NEWEST_FIRST:  # events of the same time are in reverse too
+    if direction >= BACKWARDS:  # events of the same time are in reverse too
         by_time = np.argsort(-owners, kind="stable")
-    if steps[0, 1] or direction == NEWEST_FIRST:
+    if steps[0, 1] or direction >= BACKWARDS:
         by_time = by_time[np.argsort(times[by_time], kind="stable")]
     order = np.empty_like(by_time)
     _sort_by_group(groups, by_time, np.zeros(len(places) + 1, np.int64), order)
@@ -44,10 +47,14 @@ def ordered(tokens: Tokens, places: Array, owners: Array, users: Array, times: A
     return Events(items, users[order], times[order], direction)
 
 
-def _direction(forward: int, back: int) -> int:
+def _direction(steps: Array, is_start: bool) -> int:
+    """By the steps within users, if there are enough."""
+    forward, back = steps[int(steps[0].sum() < FEWEST_STEPS)].tolist()
     if forward + back < FEWEST_STEPS or max(forward, back) < CLEAR_SHARE * (forward + back):
         return UNCLEAR
-    return OLDEST_FIRST if forward > back else NEWEST_FIRST
+    if forward > back:
+        return OLDEST_FIRST
+    return NEWEST_FIRST if is_start or back > LONGEST_BURST else BACKWARDS
 
 
 @compiled

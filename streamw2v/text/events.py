@@ -1,5 +1,6 @@
 """Blocks of single events to their items, with a user and a time for each."""
 
+import logging
 import time
 from functools import partial
 from operator import attrgetter
@@ -30,9 +31,12 @@ KAFKA_KEY, KAFKA_TIME = "kafka:key", "kafka:timestamp"
 NULL_CELLS = rb"NULL null \N NaN None <NA>"  # as databases and data frames write them
 NULL_KEYS = NULL_CELLS + b" undefined nan NA N/A _"
 TIME_FORMS = "give ISO 8601, as in 2024-05-31T18:30:00Z, or seconds or milliseconds since 1970"
+DAY_NUMBERS = (36_000, 55_000), (2000_00_00, 2051_00_00)  # of the years 2000 to 2050
 NO_COLUMNS = Columns(np.empty(0, np.int64), [], b"")
 
 _join_spaces = Cleaner(lambda character: ord("_" if character.isspace() else character))
+
+log = logging.getLogger(__name__)
 
 
 class EventReader(TokenReader):
@@ -83,9 +87,14 @@ class EventReader(TokenReader):
         if (columns.places[1:] < columns.places[:-1]).any():
             as_read = np.argsort(columns.places[owners], kind="stable")
             places, owners = places[as_read], owners[as_read]
-        events = ordered(tokens, places, owners, users, times)
+        events = ordered(tokens, places, owners, users, times, block.is_start)
         if not self._time:
             events = events._replace(direction=OLDEST_FIRST)
+        elif block.is_start and _are_days(events.times) and self._screening.due("days"):
+            log.warning(
+                "The times of %s are read as seconds since 1970, but look like a spreadsheet's "
+                "days, or dates with no dashes; if so, %s.", block.origin, TIME_FORMS,
+            )  # fmt: skip
         return events, int(np.count_nonzero(is_sound)), faults
 
     def _users(self, block: Block, columns: Columns) -> Array:
@@ -152,6 +161,11 @@ def _find_items(
                 line, at = line + (text[uint64(at)] == LF), at + 1
             places[count], lines[count], count = place, line, count + 1
     return count
+
+
+def _are_days(times: Array) -> bool:
+    seconds = times / clock.SECOND
+    return len(times) > 0 and any(((a < seconds) & (seconds < b)).all() for a, b in DAY_NUMBERS)
 
 
 def _check_options(settings: Settings, format: Format, from_kafka: bool) -> None:

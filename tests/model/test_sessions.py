@@ -26,13 +26,17 @@ def new_model(**options):
     return Model(Settings.of(OPTIONS | {"dim": 4, "max_vocab": 50_000, "replay": 1} | options))
 
 
+def add(model, events):
+    ids = model.count(model.counter.prepare(events.tokens)._replace(events=events))
+    if model.needs_upkeep():
+        model.upkeep(ids)
+
+
 def fed(model, events, size=200):
     reader = event_reader()
     for start in range(0, len(events), size):
-        read = reader.read(Block(as_json(events[start : start + size]))).events
-        ids = model.count(model.counter.prepare(read.tokens)._replace(events=read))
-        if model.needs_upkeep():
-            model.upkeep(ids)
+        block = Block(as_json(events[start : start + size]), first_record=start + 1)
+        add(model, reader.read(block).events)
     return model
 
 
@@ -74,6 +78,19 @@ def test_events_of_one_time_keep_their_order_whichever_way_the_input_runs():
     coarse = [(user, item, time // 600 * 600) for user, item, time in CLICKS]
     assert pairs_in(fed(new_model(), coarse)) == true_pairs(coarse)
     assert pairs_in(fed(new_model(), coarse[::-1])) == true_pairs(coarse)
+
+
+def test_a_trickle_is_not_turned_round_by_an_export_before_it_or_a_burst_within_it():
+    export = [(user + 100, f"old{item}", time) for user, item, time in CLICKS[:50]]
+    burst = [(99, f"late{at}", NOON + at) for at in range(40)]
+    strays = [(50, "x", NOON), (51, "y", NOON)]
+    model, reader = (
+        fed(fed(new_model(), export[::-1]), strays + CLICKS[:50], size=1),
+        event_reader(),
+    )
+    add(model, reader.read(Block(as_json([*burst[::-1], *CLICKS[50:52]]), first_record=99)).events)
+    fed(model, CLICKS[52:100], size=1)
+    assert pairs_in(model) == true_pairs(export + burst + CLICKS[:100])
 
 
 def test_any_order_is_mended_within_a_block():

@@ -176,6 +176,14 @@ def test_a_misspelled_field_is_refused_with_the_names_that_there_are(tmp_path):
         from_file(tmp_path / "t", b"user,item\n7,a\n", Format("csv", ("item",)), session_time="ts")
 
 
+@pytest.mark.parametrize(
+    ("time", "is_named"), [(45352.41, True), (20240301, True), (SECONDS, False)]
+)
+def test_days_that_would_be_read_as_seconds_are_named(caplog, time, is_named):
+    event_reader().read(Block(as_json([(7, "a", time)])))
+    assert ("spreadsheet's days" in caplog.text) == is_named
+
+
 def test_a_mask_applies_to_items():
     read = event_reader(mask=["CARD=^4\\d{3}$"]).read(Block(as_json([(7, 4111, 1), (7, 50, 2)])))
     assert events_in(read) == [("7", "<card>", 1), ("7", "50", 2)]
