@@ -54,11 +54,11 @@ class Pass:
 
     def __init__(
         self, engine: Engine, source: Source, reader: TokenReader, rate: Rate, is_new: bool,
-        repeats: Repeats | None,
+        repeats: Repeats | None, replay: int,
     ) -> None:  # fmt: skip
         self._engine, self._model, self._locks = engine, engine.model, engine.locks
         self._source, self._reader, self._rate = source, reader, rate
-        self._is_new, self._repeats = is_new, repeats
+        self._is_new, self._repeats, self._replay = is_new, repeats, replay
         self._batch = self._model.settings.batch_words
         self._blocks = source.blocks(self._batch * BYTES_PER_TOKEN)
         self._ended = self._abandoned = False
@@ -119,8 +119,8 @@ class Pass:
         """Decodes, tokenizes, looks up and finds repeats, while other threads do the same."""
         block = block.decoded()
         read = self._reader.read(block)
-        tokens = split(read.data)
-        text = self._model.counter.prepare(tokens, self._repeats)
+        tokens = read.events.tokens if read.events else split(read.data)
+        text = self._model.counter.prepare(tokens, self._repeats)._replace(events=read.events)
         records, skipped = max(0, read.records - tokens.dropped), read.skipped + tokens.dropped
         return _Prepared(text, records, skipped, {**block.positions, **read.positions})
 
@@ -145,14 +145,15 @@ class Pass:
             raise
 
     def _plan_block(self, prepared: _Prepared) -> list[Plan]:
-        model, text = self._model, prepared.text
+        model, text, kept = self._model, prepared.text, prepared.text.kept
         if self._is_new:
-            ids = model.count(text)
+            before, ids = model.progress.tokens_kept, model.count(text)
+            kept = model.progress.tokens_kept - before  # less a robot's events
             model.progress.records_read += prepared.records
             model.progress.records_skipped += prepared.skipped
             model.move_positions(prepared.positions)
         else:
-            ids = model.counter.reread(text)
+            ids = model.reread(text)
         if text.tokens.total >= self._batch // 16:
             self.busy_at = time.monotonic()
         patience = BATCHES_BETWEEN_EVICTIONS * (len(self._engine.workers) - 1) * self._batch
@@ -161,7 +162,7 @@ class Pass:
         if is_free or model.needs_upkeep(patience):
             with self._locks.exclusively():
                 model.upkeep(ids)
-        replayed = model.settings.replay * text.kept if self._is_new else 0
+        replayed = self._replay * kept
         rate, most = self._rate.advance(text.tokens.total), self._most_replayed()
         plans = [model.plan(ids, self._is_new, min(replayed, most), rate)]
         for done in range(most, replayed, most):

@@ -1,75 +1,53 @@
 """The queries that programs can make of word vectors."""
 
-from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from streamw2v.arrays import unit
-from streamw2v.errors import Streamw2vError, UsageError
-from streamw2v.query.search import nearest
+from streamw2v.errors import Streamw2vError
+from streamw2v.query import embedding, similar
+from streamw2v.query.embedding import Embeddings, Texts
+from streamw2v.query.similar import Terms
 from streamw2v.query.vocabulary import Vocabulary, Word
 from streamw2v.query.words import pick
-
-HALF_WEIGHT_FREQUENCY = 1e-3  # in a text's vector, a word this frequent counts half
-
-Terms = Word | np.ndarray | Iterable[Word | np.ndarray]
-
-
-class Embeddings(NamedTuple):
-    vectors: np.ndarray  # [texts, dim]; length 1, or zeros for a text with no known word
-    unknown: list[list[str]]  # each text's words that have no vector
 
 
 class Vectors(Vocabulary):
     """Words and their vectors, with gensim's names for the queries."""
 
+    @cached_property
+    def ranking(self) -> np.ndarray:
+        """The row of each word of `index_to_key`."""
+        return self.ranked_rows()
+
     def most_similar(
-        self, positive: Terms = (), negative: Terms = (), topn: int = 10
-    ) -> list[tuple[str, float]]:
-        """The nearest other words to the mean of words or vectors, with their cosines."""
-        signed = [(term, 1) for term in listed(positive)]
-        signed += [(term, -1) for term in listed(negative)]
-        if not signed or topn < 0:
-            raise UsageError("most_similar needs at least one word, and a topn of 0 or more.")
-        query, given = np.zeros(self.vector_size, np.float32), []
-        for term, sign in signed:
-            if not isinstance(term, np.ndarray):
-                given.append(self.row(term))
-                query += sign * unit(self.matrix[given[-1]])
-            elif term.shape == query.shape and np.isfinite(term).all():
-                query += sign * term
-            else:
-                raise UsageError(f"A query vector must be {self.vector_size} finite numbers.")
-        if not query.any():
-            return []
-        rows, cosines = nearest(self.matrix, self.norms, query, topn, given)
-        return list(zip(pick(self.words, rows), cosines.tolist(), strict=True))
+        self, positive: Terms = (), negative: Terms = (), topn: int | None = 10,
+        *, restrict_vocab: int | None = None,
+    ) -> Any:  # fmt: skip
+        """The nearest other words to a sum of words, vectors or `(word, weight)`, with cosines.
+
+        `topn=None` gives an array of every word's cosine instead, in the order of `index_to_key`.
+        `restrict_vocab` looks only at so many of the most frequent words.
+        """
+        query = similar.weighted_sum(self, positive, negative)
+        if topn is None:
+            return similar.cosines(self, query.vector, self.ranking[: restrict_vocab or None])
+        among = self.ranking[:restrict_vocab] if restrict_vocab else None
+        return similar.neighbours(self, query, topn, among)
 
     def analogy(self, a: Word, b: Word, c: Word, topn: int = 10) -> list[tuple[str, float]]:
         """`a` is to `b` as `c` is to these."""
-        return self.most_similar([b, c], [a], topn)
+        return similar.neighbours(self, similar.weighted_sum(self, [b, c], [a]), topn)
 
     def similarity(self, a: Word, b: Word) -> float:
         """The cosine of two words."""
         return float(np.clip(unit(self[a]) @ unit(self[b]), -1, 1))
 
-    def embed(self, texts: Iterable[str | Iterable[Word]]) -> Embeddings:
-        """A vector for each text or list of tokens: its words' mean, frequent ones weighing less.
-
-        The weights are the smooth inverse frequencies of Arora, Liang and Ma (2017).
-        """
-        if isinstance(texts, str):
-            raise UsageError("embed takes a list of texts; put a single text in a list.")
-        sums, unknown = [], []
-        for text in texts:
-            terms = self.terms(text) if isinstance(text, str) else [*map(str, text)]
-            found = [*map(self.exact_row if isinstance(text, str) else self.find, terms)]
-            rows = np.array([row for row in found if row is not None], np.intp)
-            sums.append(self._weights(rows) @ self.matrix[rows])
-            unknown.append([term for term, row in zip(terms, found, strict=True) if row is None])
-        return Embeddings(unit(np.array(sums, np.float32).reshape(-1, self.vector_size)), unknown)
+    def embed(self, texts: Texts, *, guess: bool = True) -> Embeddings:
+        """A vector for each string or list of tokens. Unknown words are guessed from spelling."""
+        return embedding.embed(self, texts, guess)
 
     def to_gensim(self) -> Any:
         """A copy as gensim's KeyedVectors, with each word's count."""
@@ -83,16 +61,3 @@ class Vectors(Vocabulary):
             copy.add_vectors(pick(self.words, rows), self.matrix[rows])
             copy.expandos["count"] = self.counts[rows]
         return copy
-
-    def _weights(self, rows: np.ndarray) -> np.ndarray:
-        result: np.ndarray = self._half_weight_count / (self._half_weight_count + self.counts[rows])
-        return result.astype(np.float32)
-
-    @cached_property
-    def _half_weight_count(self) -> float:
-        return max(HALF_WEIGHT_FREQUENCY * float(self.counts.sum()), 1.0)
-
-
-def listed(terms: Any) -> list[Word | np.ndarray]:
-    is_vector = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind == "f"
-    return [terms] if is_vector or isinstance(terms, Word) else list(terms)
