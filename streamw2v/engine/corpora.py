@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import fields, replace
 from itertools import chain, islice
@@ -15,12 +15,12 @@ from streamw2v.engine.loop import BYTES_PER_TOKEN
 from streamw2v.errors import UsageError
 from streamw2v.model.model import Model
 from streamw2v.sources.base import Source
-from streamw2v.sources.iterable import IterableSource, is_in_memory
+from streamw2v.sources.iterable import CollectionSource, IterableSource, is_in_memory
 from streamw2v.text import sentence_mistakes
 from streamw2v.text.keys import NO_KEY
 from streamw2v.text.reader import TokenReader
 from streamw2v.text.splitter import split
-from streamw2v.text.tokenizer import Tokenizer, ready_token
+from streamw2v.text.tokenizer import ready_token
 
 INPUT_OPTIONS = [o.name for o in fields(Input) if o.name not in ("model", "tokenizer")]
 SAMPLE_SENTENCES, SAMPLE_BYTES = 1000, 1 << 20
@@ -28,9 +28,7 @@ SAMPLE_SENTENCES, SAMPLE_BYTES = 1000, 1 << 20
 
 class Corpus(Protocol):
     reader: TokenReader
-
-    @property
-    def can_repeat(self) -> bool: ...
+    can_repeat: bool
 
     def open(self, epochs: int) -> Sequence[Source]:
         """A source for each epoch."""
@@ -42,50 +40,60 @@ class Corpus(Protocol):
         """A source of some of the text, which uses none of it up."""
 
 
-class Sentences:
-    def __init__(self, sentences: Iterable[Any], model: Model, reader: TokenReader) -> None:
-        sentence_mistakes.check_container(sentences)
-        self._sentences, self._model, self.reader = sentences, model, reader
-        self._sources: list[IterableSource] = []
+class InMemory:
+    """A list, an array or the like."""
 
-    @property
-    def can_repeat(self) -> bool:
-        return not isinstance(self._sentences, Iterator)
+    can_repeat = True
+
+    def __init__(self, sentences: Collection[Any], model: Model, reader: TokenReader) -> None:
+        sentence_mistakes.check_collection(sentences, model.settings, not model.has_vectors)
+        self._sentences, self.reader = sentences, reader
 
     def open(self, epochs: int) -> Sequence[Source]:
-        model, total = self._model, _length(self._sentences)
-        tokenize = Tokenizer(model.settings).split
-        self._first = sentence_mistakes.checked(self._sentences, tokenize, not model.has_vectors)
-        self._sources = [IterableSource(ready_token, total) for _ in range(epochs)]
+        return [CollectionSource(self._sentences, ready_token) for _ in range(epochs)]
+
+    def feed(self, epoch: int) -> None:
+        pass
+
+    def sample(self) -> Source:
+        step = len(self._sentences) // SAMPLE_SENTENCES + 1
+        return CollectionSource(list(islice(self._sentences, 0, None, step)), ready_token)
+
+
+class Streamed:
+    """Any other iterable."""
+
+    def __init__(self, sentences: Iterable[Any], model: Model, reader: TokenReader) -> None:
+        self._sentences, self._model, self.reader = sentences, model, reader
+        self.can_repeat = not isinstance(sentences, Iterator)
+        self._sources: list[IterableSource] = []
+        self._begun: Iterable[Any] | None = None  # the first pass, once it has been sampled
+
+    def open(self, epochs: int) -> Sequence[Source]:
+        self._sources = [IterableSource(ready_token) for _ in range(epochs)]
         return self._sources
 
     def feed(self, epoch: int) -> None:
-        source, size = self._sources[epoch], self._model.settings.batch_words * BYTES_PER_TOKEN
-        source.pump(self._sentences if epoch else self._first, size)
+        source, sentences, settings = self._sources[epoch], self._sentences, self._model.settings
+        if not epoch:
+            is_blank = not self._model.has_vectors
+            sentences = sentence_mistakes.watched(self._begun or sentences, settings, is_blank)
+        source.pump(sentences, settings.batch_words * BYTES_PER_TOKEN)
         if epoch == 1 and self._sources[0].given and not (source.given or source.stopping):
             raise UsageError(
                 "sentences gave nothing in its second epoch; pass iter(sentences) to read it once."
             )
 
     def sample(self) -> Source:
-        if is_in_memory(self._sentences):
-            step = (_length(self._sentences) or 0) // SAMPLE_SENTENCES + 1
-            some = list(islice(self._sentences, 0, None, step))
-        else:
-            some = list(map(_own_copy, islice(self._sentences, SAMPLE_SENTENCES)))
-        if not self.can_repeat:
-            if not some:
-                raise UsageError(
-                    "sentences is used up, since a generator can be read only once; "
-                    "make a new one, or pass a list."
-                )
-            self._sentences = chain(some, self._sentences)
-        source = IterableSource(ready_token)
-        try:  # as one block of each kind, for which its queue has room
-            source.pump(sorted(some, key=lambda s: isinstance(s, str)), 2**62)
-        except UsageError:  # training says where
-            source.stop()
-        return source
+        remaining = iter(self._sentences)
+        some = list(map(_own_copy, islice(remaining, SAMPLE_SENTENCES)))
+        if not (some or self.can_repeat):
+            raise UsageError(
+                "sentences is used up, since a generator can be read only once; "
+                "make a new one, or pass a list."
+            )
+        self._begun = chain(some, remaining)
+        return CollectionSource(some, ready_token)
 
 
 class Named:
@@ -93,10 +101,7 @@ class Named:
 
     def __init__(self, input: Input, model: Model) -> None:
         self._input, self.reader = input, input.open_reader(model.settings, model.positions)
-
-    @property
-    def can_repeat(self) -> bool:
-        return self._input.can_repeat
+        self.can_repeat = input.can_repeat
 
     def open(self, epochs: int) -> Sequence[Source]:
         return self._input.open_sources(epochs)
@@ -114,10 +119,7 @@ class TokenFile:
     def __init__(self, path: Any, model: Model) -> None:
         self._input = Input(_as_option("corpus_file", path))
         self.reader = TokenReader(replace(model.settings, tokenizer="whitespace"))
-
-    @property
-    def can_repeat(self) -> bool:
-        return self._input.can_repeat
+        self.can_repeat = self._input.can_repeat
 
     def open(self, epochs: int) -> Sequence[Source]:
         format = self._input.record_format()
@@ -139,7 +141,8 @@ def open_corpus(
         for other in options.keys() - {name}:
             raise UsageError(f"{other} cannot go with {name}; give sentences, files= or kafka=.")
     if "sentences" in options:
-        return Sentences(options["sentences"], model, reader)
+        sentence_mistakes.check_container(sentences := options["sentences"])
+        return (InMemory if is_in_memory(sentences) else Streamed)(sentences, model, reader)
     if "corpus_file" in options:
         return TokenFile(options["corpus_file"], model)
     if not options.keys() & {"files", "kafka"}:
@@ -162,7 +165,10 @@ def is_counted(corpus: Corpus, model: Model, presumed: bool) -> bool:
         return False
     source.start({})
     with closing(source), closing(source.blocks(SAMPLE_BYTES)) as blocks:
-        texts = [corpus.reader.read(block).data for block in islice(filter(None, blocks), 2)]
+        try:
+            texts = [corpus.reader.read(block).data for block in islice(filter(None, blocks), 2)]
+        except UsageError:  # training will say where, in the whole input
+            return presumed
     lexicon, entries = model.lexicon, model.lexicon.entries
     keys = np.concatenate([lexicon.forgotten[:0], *(split(text).keys for text in texts)])
     ids = lexicon.look_up(keys[(keys != NO_KEY) & ~np.isin(keys, lexicon.forgotten)]).ids
@@ -188,8 +194,3 @@ def _as_option(name: str, value: Any) -> Any:
 def _own_copy(sentence: Any) -> Any:
     """A generator may refill one list, or give iterators."""
     return list(sentence) if isinstance(sentence, list | Iterator) else sentence
-
-
-def _length(sentences: Any) -> int | None:
-    """Only of a collection, since a lazy corpus may read itself to find out."""
-    return len(sentences) if isinstance(sentences, Sized) and is_in_memory(sentences) else None

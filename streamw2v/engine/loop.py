@@ -12,7 +12,7 @@ import numpy as np
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.locks import Ticket
 from streamw2v.model.counter import Text
-from streamw2v.model.model import Plan
+from streamw2v.model.model import TINY_TOKENS, Plan
 from streamw2v.model.repeats import Repeats
 from streamw2v.model.worker import Worker
 from streamw2v.sources.base import Block, Positions, Source
@@ -159,6 +159,8 @@ class Pass:
         if is_free or model.needs_upkeep(patience):
             with self._locks.exclusively():
                 model.upkeep(ids)
+        if not self._replay:
+            model.replay.drop_sightings()
         replayed = self._replay * text.kept
         return model.plan(ids, self._is_new, replayed, self._rate.advance(text.tokens.total))
 
@@ -169,6 +171,8 @@ class Pass:
             with self._locks.exclusively():
                 model.upkeep()
         wanted = min(model.replay_wanted(), IDLE_REPLAY)
+        if not self._replay and model.progress.tokens_trained >= TINY_TOKENS:
+            return []  # epochs take its place
         if not wanted or self._error or self._source.stopping or self._rate.total:
             return []
         self.busy_at = time.monotonic() if wanted > 1 else self.busy_at

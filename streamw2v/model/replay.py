@@ -58,6 +58,9 @@ class Replay:
         """These ids just got rows, so the sightings that earned them have not been trained on."""
         self._sightings.append(self._last_places(ids[-MOST_NEW_WORDS:], entries))
 
+    def drop_sightings(self) -> None:
+        self._sightings = []
+
     def erase(self, ids: Array, entries: Entries) -> None:
         """Removes the last few sightings of candidates."""
         if len(ids):

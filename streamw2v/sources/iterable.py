@@ -1,14 +1,13 @@
-"""A Python iterable of sentences as a source."""
+"""Python's sentences as a source: a collection in memory, or any other iterable."""
 
 import queue
 import threading
-from collections.abc import Generator, Iterable, Iterator, Sized
-from itertools import islice, takewhile
+from collections.abc import Collection, Generator, Iterable, Iterator, Sized
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
 
-from streamw2v.errors import UsageError
 from streamw2v.sources.base import SILENCE, Block, Source
 from streamw2v.sources.sentences import (
     BadSentenceError,
@@ -18,9 +17,10 @@ from streamw2v.sources.sentences import (
     plain_lines,
 )
 
+ORIGIN = "the sentences"
 BLOCKS_AHEAD = 4
 BYTES_PER_READY_TOKEN = 6
-TAKEN_AT_ONCE = 16_384  # sentences, from a collection in memory
+TAKEN_AT_ONCE = 16_384  # sentences from a collection, or cells from an array
 
 
 def is_in_memory(sentences: object) -> bool:
@@ -30,35 +30,91 @@ def is_in_memory(sentences: object) -> bool:
     )
 
 
+class CollectionSource(Source):
+    """The training threads read it themselves, which spares a third thread's turns at the GIL."""
+
+    def __init__(self, sentences: Collection[Any], ready_token: ReadyToken) -> None:
+        self._sentences, self._ready_token = sentences, ready_token
+        self.given = 0  # sentences
+
+    def blocks(self, size: int) -> Generator[Block | None, None, None]:
+        for some, are_lists in self._batches(size):
+            if self.stopping:
+                return
+            if lines := are_lists and plain_lines(some):
+                yield self._block(lines, tokenized=True)
+                continue
+            for is_text, alike in groupby(some, key=lambda each: isinstance(each, str)):
+                lines = []
+                try:
+                    for sentence in alike:
+                        lines.append(line_of(sentence, self._ready_token))
+                except BadSentenceError as error:
+                    yield from [self._block(lines, not is_text)] if lines else []
+                    raise error.at(self._sentences, self.given) from None
+                yield self._block(lines, not is_text)
+
+    def fraction_done(self) -> float | None:
+        return min(1.0, self.given / max(1, len(self._sentences)))
+
+    def _batches(self, size: int) -> Iterator[tuple[list[Any], bool]]:
+        """Sentences of about `size` bytes, and whether all are lists or tuples."""
+        held: list[Any] = []
+        for some in _slices(self._sentences):
+            held += some
+            if are_lists := set(map(type, held)) <= {list, tuple}:
+                weights = np.fromiter(map(len, held), np.int64) * BYTES_PER_READY_TOKEN + 1
+            else:
+                weights = np.fromiter(map(_weight, held), np.int64)
+            before, start = np.concatenate([[0], np.cumsum(weights)]), 0
+            while (end := int(before.searchsorted(before[start] + size))) <= len(held):
+                yield held[start:end], are_lists
+                start = end
+            del held[:start]
+            if len(held) > 4 * TAKEN_AT_ONCE:  # or a huge block's would be weighed again and again
+                yield held, are_lists
+                held = []
+        if held:
+            yield held, are_lists
+
+    def _block(self, lines: list[bytes], tokenized: bool) -> Block:
+        self.given += len(lines)
+        return Block(lines, ORIGIN, self.given - len(lines) + 1, tokenized=tokenized)
+
+
 class IterableSource(Source):
     """The caller's own thread runs the iterable, since cursors and the like belong to it."""
 
-    def __init__(self, ready_token: ReadyToken, total: int | None = None) -> None:
-        """`total` is the number of sentences, if it is known."""
-        self._ready_token, self._total = ready_token, total
+    def __init__(self, ready_token: ReadyToken) -> None:
+        self._ready_token = ready_token
         self._queue: queue.SimpleQueue[Block | None] = queue.SimpleQueue()
         self._room = threading.Semaphore(BLOCKS_AHEAD)
         self._lines: list[bytes] = []  # of the block that is filling
-        self._held = 0  # about their size
         self._tokenized, self._first = False, 1
         self._is_pumping = False
         self._cutting = threading.Lock()  # held to take from `_lines`; adding needs no lock
 
     def pump(self, sentences: Iterable[Sentence], size: int) -> None:
         """If it raises, call `stop`, and the sentences that came before are still given out."""
-        self._is_pumping = True
+        held, self._is_pumping = 0, True
         try:
-            if not is_in_memory(sentences):
-                self._add_each(sentences, size)
-            else:
-                for some in takewhile(lambda _: not self.stopping, _slices(sentences)):
-                    self._add_many(some, size)
+            for sentence in () if self.stopping else sentences:
+                line = line_of(sentence, self._ready_token)
+                if isinstance(sentence, str) == self._tokenized:
+                    self._cut()
+                    held, self._tokenized = 0, not self._tokenized
+                self._lines.append(line)
+                held += _weight(sentence)
+                if held >= size:
+                    self._cut()
+                    held = 0
+                if self.stopping:
+                    break
             self._cut()
             self._put(None)
         except BadSentenceError as error:
             with self._cutting:
-                place = self.given
-            raise UsageError(f"{_name(sentences, place)} {error}.") from None
+                raise error.at(sentences, self.given) from None
         finally:
             self._is_pumping = False
 
@@ -66,52 +122,6 @@ class IterableSource(Source):
     def given(self) -> int:
         """Sentences taken from the iterable so far."""
         return self._first - 1 + len(self._lines)
-
-    def fraction_done(self) -> float | None:
-        return min(1.0, self.given / self._total) if self._total else None
-
-    def _add_each(self, sentences: Iterable[Any], size: int) -> None:
-        add, ready_token = self._lines.append, self._ready_token
-        for sentence in () if self.stopping else sentences:
-            if is_text := isinstance(sentence, str):
-                line, weight = sentence.encode(errors="surrogatepass"), len(sentence)
-            else:
-                line = line_of(sentence, ready_token)
-                is_list = isinstance(sentence, (list, tuple))
-                weight = len(sentence) * BYTES_PER_READY_TOKEN if is_list else len(line)
-            if is_text == self._tokenized:
-                self._switch(not is_text)
-            add(line)
-            self._held += weight + 1
-            if self._held >= size:
-                self._cut()
-            if self.stopping:
-                return
-
-    def _add_many(self, sentences: list[Any], size: int) -> None:
-        """Makes the same blocks as `_add_each`, but a block of plain lists in one step."""
-        if not set(map(type, sentences)) <= {list, tuple}:
-            return self._add_each(sentences, size)
-        self._switch(tokenized=True)
-        lengths = np.fromiter(map(len, sentences), np.int64, len(sentences))
-        before = np.concatenate([[0], np.cumsum(lengths * BYTES_PER_READY_TOKEN + 1)])
-        start = 0
-        while start < len(sentences) and not self.stopping:
-            end = min(int(before.searchsorted(before[start] + size - self._held)), len(sentences))
-            if (lines := plain_lines(sentences[start:end])) is None:
-                self._add_each(sentences[start:end], size)
-            else:
-                self._lines += lines
-                self._held += int(before[end] - before[start])
-                if self._held >= size:
-                    self._cut()
-            start = end
-
-    def _switch(self, tokenized: bool) -> None:
-        """A block is all text, or all ready tokens."""
-        if tokenized != self._tokenized:
-            self._cut()
-            self._tokenized = tokenized
 
     def blocks(self, size: int) -> Generator[Block | None, None, None]:
         # After a stop too, a sentence that the iterable was already asked for is trained.
@@ -127,7 +137,6 @@ class IterableSource(Source):
             yield block
 
     def _cut(self) -> None:
-        self._held = 0
         with self._cutting:
             if self._lines:
                 self._put(self._block())
@@ -147,7 +156,7 @@ class IterableSource(Source):
             self._cutting.release()
 
     def _block(self) -> Block:
-        return Block(self._lines.copy(), "the sentences", self._first, tokenized=self._tokenized)
+        return Block(self._lines.copy(), ORIGIN, self._first, tokenized=self._tokenized)
 
     def _drop(self, count: int) -> None:
         del self._lines[:count]
@@ -160,15 +169,19 @@ class IterableSource(Source):
         self._queue.put(block)
 
 
-def _slices(sentences: Iterable[Any]) -> Iterator[list[Any]]:
+def _weight(sentence: Any) -> int:
+    """About how many bytes it makes. Both sources go by this, so they cut the same blocks."""
+    if isinstance(sentence, str):
+        return len(sentence) + 1
+    try:
+        return len(sentence) * BYTES_PER_READY_TOKEN + 1
+    except TypeError:  # an iterator of tokens, or no sentence at all
+        return 20 * BYTES_PER_READY_TOKEN
+
+
+def _slices(sentences: Collection[Any]) -> Iterator[list[Any]]:
     if isinstance(sentences, np.ndarray):
         step = max(1, TAKEN_AT_ONCE * len(sentences) // max(1, sentences.size))
         return (sentences[at : at + step].tolist() for at in range(0, len(sentences), step))
     remaining = iter(sentences)
     return iter(lambda: list(islice(remaining, TAKEN_AT_ONCE)), [])
-
-
-def _name(sentences: Any, place: int) -> str:
-    """With the row's label too, in a pandas Series."""
-    label = sentences.index[place] if hasattr(sentences, "iloc") else place
-    return f"sentences[{place}]" + f", labelled {label}," * (str(label) != str(place))

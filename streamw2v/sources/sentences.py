@@ -24,11 +24,18 @@ FILES = "to read files, pass files= instead"
 class BadSentenceError(UsageError):
     """The message goes after the sentence's position."""
 
+    def at(self, sentences: Any, place: int) -> UsageError:
+        """With the row's label too, in a pandas Series."""
+        label = sentences.index[place] if hasattr(sentences, "iloc") else place
+        labelled = f", labelled {label}," * (str(label) != str(place))
+        return UsageError(f"sentences[{place}]{labelled} {self}.")
 
-def line_of(tokens: Any, ready_token: ReadyToken) -> bytes:
-    """One sentence's tokens, joined by spaces."""
-    if not isinstance(tokens, (list, tuple)):  # faster than a union
-        tokens = _listed(tokens)
+
+def line_of(sentence: Any, ready_token: ReadyToken) -> bytes:
+    """A text as it is, or a sentence's tokens joined by spaces."""
+    if isinstance(sentence, str):
+        return sentence.encode(errors="surrogatepass")
+    tokens = sentence if type(sentence) is list else _listed(sentence)
     try:
         line = " ".join(tokens)
     except TypeError:
@@ -75,6 +82,8 @@ def _lines_of_integers(sentences: list[Any]) -> list[bytes] | None:
 
 
 def _listed(sentence: Any) -> list[Any]:
+    if isinstance(sentence, tuple):
+        return list(sentence)
     if isinstance(sentence, np.ndarray) and sentence.ndim:
         return list(sentence.tolist())
     if isinstance(sentence, bytes | bytearray):

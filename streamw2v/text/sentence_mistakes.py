@@ -3,16 +3,17 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from streamw2v.errors import UsageError
-from streamw2v.sources.iterable import is_in_memory
+from streamw2v.settings import Settings
 from streamw2v.sources.sentences import FILES, FLAT
+from streamw2v.text.tokenizer import Tokenizer
 
 SAMPLE = 200  # sentences that are looked at closely
 BEYOND_CHANCE = 50  # a trained model may be given fewer single words than this, as a small batch
@@ -21,7 +22,6 @@ FEWEST_ROWS, WORDS_IN_A_TEXT = 5, 3
 
 _FILE_NAME = re.compile(r"\S*\.(?:txt|log|[ct]sv|jsonl?|gz|bz2|xz|zst|zip)", re.IGNORECASE)
 
-Split = Callable[[str], list[str]]
 log = logging.getLogger(__name__)
 
 
@@ -40,31 +40,31 @@ def check_container(sentences: Any) -> None:
     raise UsageError(f"sentences is {problem}.")
 
 
-def checked(sentences: Iterable[Any], split: Split, is_blank: bool) -> Iterable[Any]:
-    """The same sentences, unless no word in them has a neighbour to learn from.
+def check_collection(sentences: Iterable[Any], settings: Settings, is_blank: bool) -> None:
+    """Refuses file names, records, and sentences in which no word has a neighbour.
 
-    A collection is refused now, and any other iterable when it ends. `is_blank` says that the
-    model has no vectors yet.
+    `is_blank` says that the model has no vectors yet.
     """
-    if not is_in_memory(sentences):
-        return _watched(iter(sentences), split, is_blank)
     sample = list(islice(sentences, SAMPLE))
     _refuse_files(sample, is_blank)
     if is_blank:
         _refuse_records(sample)
-    singles = _Singles(split)
+    singles = _Singles(settings)
     if all(map(singles.note, sentences)):
         singles.refuse(is_blank)
-    return sentences
 
 
-def _watched(sentences: Iterator[Any], split: Split, is_blank: bool) -> Iterator[Any]:
-    singles = _Singles(split)
+def watched(sentences: Iterable[Any], settings: Settings, is_blank: bool) -> Iterator[Any]:
+    """The same sentences. A stream cannot be looked at ahead, so it is refused when it ends."""
+    remaining = iter(sentences)
+    return chain(_until_fine(remaining, _Singles(settings), is_blank), remaining)
+
+
+def _until_fine(sentences: Iterator[Any], singles: "_Singles", is_blank: bool) -> Iterator[Any]:
     for sentence in sentences:
         is_single = singles.note(sentence)
         yield sentence
         if not is_single:
-            yield from _unclosable(sentences)
             return
         if singles.count == WARN_AFTER:
             log.warning("%s", singles.message())
@@ -73,16 +73,11 @@ def _watched(sentences: Iterator[Any], split: Split, is_blank: bool) -> Iterator
     singles.refuse(is_blank)
 
 
-def _unclosable(sentences: Iterator[Any]) -> Iterator[Any]:
-    """Or `yield from` would close the caller's generator or file when training stops early."""
-    return islice(sentences, None)
-
-
 class _Singles:
     """Watches whether all sentences are single words."""
 
-    def __init__(self, split: Split) -> None:
-        self._split = split
+    def __init__(self, settings: Settings) -> None:
+        self._split = Tokenizer(settings).split
         self.count = self._first = 0
         self.sample: list[Any] = []  # of those that are not empty
         self._divided = 0  # of the sample: strings with no space, which the tokenizer divides
