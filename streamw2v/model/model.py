@@ -55,6 +55,7 @@ class Plan(NamedTuple):
     rate: float
     seed: int
     now: int  # tokens kept
+    replays: bool  # the stream is trained with replay
 
 
 class Model:
@@ -123,7 +124,7 @@ class Model:
         self.progress.learning_rate = rate
         seed, now = int(self._rng.integers(2**62)), self.progress.tokens_kept
         state = self.lexicon.entries, len(self.rows), self._current_tables()
-        return Plan(ids, is_new, excerpts, *state, rate, seed, now)
+        return Plan(ids, is_new, excerpts, *state, rate, seed, now, replayed > 0)
 
     def build_tables(self, plan: Plan) -> Tables:
         """The thread that trains a plan calls this, while others go on with the old tables."""

@@ -65,7 +65,7 @@ class Worker:
         tables = plan.tables or self._model.build_tables(plan)
         ids, ages = self.gather(plan)
         batch = self.sample(plan, tables, ids, ages)
-        if plan.is_new and self._model.settings.replay and self._detect_changes(plan, batch):
+        if plan.is_new and plan.replays and self._detect_changes(plan, batch):
             batch = self.sample(plan, tables, ids, ages)  # without those words' old occurrences
         with ExitStack() as stack:
             if self._threads() > 1 and len(ids) >= WORTH_COPYING:
