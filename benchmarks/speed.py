@@ -1,9 +1,13 @@
 """One epoch beside gensim: whole-process time, peak memory and quality, on two threads."""
 
+import gc
 import json
 import os
+import shutil
+import sys
 import time
 from functools import partial
+from statistics import median
 
 from harness import (
     COMMAND,
@@ -86,25 +90,65 @@ def variants(table, folder, rounds):
 
 
 def python_lists(folder, rounds):
-    """Both are handed the same lists, so making them is outside the time."""
+    """Both are handed the same lists, so making them is outside the time. gensim runs once."""
     import gensim.models
 
     import streamw2v
 
+    def timed(new, **options):
+        began = time.perf_counter()
+        model = new(**options, sg=1, sample=1e-3, workers=2, epochs=1)
+        return time.perf_counter() - began, model
+
     corpus = unpacked("wikipedia.txt", folder)
     with corpus.open(encoding="utf-8") as lines:
         sentences = [line.split() for line in lines]
-    streamw2v.Word2Vec(sentences[:5000], replay=0)
-    for _ in range(rounds):
-        began = time.perf_counter()
-        ours = streamw2v.Word2Vec(sentences, replay=0, sample=1e-3, threads=2)
-        middle = time.perf_counter()
-        theirs = gensim.models.Word2Vec(sentences, sg=1, workers=2, epochs=1)
-        own, peer = middle - began, time.perf_counter() - middle
-        row("lists", f"{own:.2f} s", f"{peer:.1f} s", f"{peer / own:.1f}x")
-    for name, vectors in (("ours", ours.to_gensim()), ("gensim", theirs.wv)):
-        vectors.save_word2vec_format(folder / "out.bin", binary=True)
+    gc.freeze()  # or a collection of these lists would fall into one run's time
+    timed(streamw2v.Word2Vec, sentences=sentences[:5000])
+    inputs = {
+        "corpus_file": lambda: {"corpus_file": corpus},
+        "a generator of lists": lambda: {"sentences": iter(sentences)},
+        "lists": lambda: {"sentences": sentences},
+    }
+    times = {name: [] for name in inputs}
+    for turn in range(rounds):
+        if turn == rounds // 2:
+            peer, theirs = timed(gensim.models.Word2Vec, sentences=sentences)
+            row("gensim, lists", f"{peer:.1f} s")
+        for name, options in inputs.items():
+            seconds, ours = timed(streamw2v.Word2Vec, **options())
+            times[name].append(seconds)
+    for name, own in times.items():
+        each = " ".join(f"{seconds:.2f}" for seconds in own)
+        row(name, f"{median(own):.2f} s ({each})", f"{peer / median(own):.1f}x")
+    for name, model in (("ours", ours), ("gensim", theirs)):
+        model.wv.save_word2vec_format(folder / "out.bin", binary=True)
         row(name, judge("quality", corpus, folder / "out.bin")["mean"])
+
+
+def python_file(folder, rounds):
+    """Whole processes, which each save a new model."""
+    corpus, model = unpacked("wikipedia.txt", folder), folder / "model"
+    settings = f"tokenizer='whitespace', replay=0, sample=1e-3, threads=2, save_to={str(model)!r}"
+
+    def run(command):
+        shutil.rmtree(model, ignore_errors=True)
+        return measure(command)
+
+    def python(source):
+        program = f"from streamw2v import Word2Vec; Word2Vec({source}, {settings})"
+        return partial(run, [sys.executable, "-c", program])
+
+    warm_up(model, corpus, *ONE_EPOCH)
+    runs = {
+        "the command": partial(run, [*COMMAND, "train", corpus, "--model", model, *ONE_EPOCH]),
+        "files=": python(f"files={str(corpus)!r}"),
+        "an open file": python(f"open({str(corpus)!r})"),
+    }
+    costs = alternate(runs, rounds)
+    for name, cost in costs.items():
+        ratio = cost.seconds / costs["the command"].seconds
+        row(name, f"{cost.seconds:.2f} s", f"{ratio:.2f}", f"{cost.megabytes:.0f} MB")
 
 
 def start_up(folder, rounds):
@@ -130,5 +174,6 @@ if __name__ == "__main__":
         "modes": partial(variants, MODES),
         "shapes": partial(variants, OTHER_SHAPES),
         "python": python_lists,
+        "python-file": python_file,
     }
     run_parts(parts, __doc__)

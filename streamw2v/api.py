@@ -12,13 +12,14 @@ import numpy as np
 
 from streamw2v.compat.gensim_arguments import translated
 from streamw2v.compat.gensim_model import GensimModel
+from streamw2v.compat.gensim_names import query_options
 from streamw2v.compat.keyed_vectors import KeyedVectors, refuse_pickle
 from streamw2v.engine.corpora import INPUT_OPTIONS, is_counted, open_corpus
 from streamw2v.engine.directories import Directories
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.job import Job, JobOptions
 from streamw2v.engine.snapshot import take_snapshot
-from streamw2v.errors import UsageError
+from streamw2v.errors import UsageError, flags_explained
 from streamw2v.model.model import Model, Progress
 from streamw2v.query.embedding import Embeddings, Texts, listed_texts
 from streamw2v.query.similar import Terms, listed
@@ -158,7 +159,7 @@ class Word2Vec(GensimModel):
             raise UsageError(f"{name} is not an argument of train, which takes {keywords}.")
         job_options = JobOptions(**self._defaults | job)
         self._engine.locks.check()
-        with self._engine.locks.run:
+        with self._engine.locks.run, flags_explained():
             for name, rate in rates.items():
                 setattr(self, name, rate)
             corpus = open_corpus(
@@ -236,7 +237,7 @@ class Word2Vec(GensimModel):
     def most_similar(
         self, positive: Terms = (), negative: Terms = (), topn: int | None = 10, **options: Any
     ) -> Any:
-        terms = listed(positive), listed(negative)
+        terms, options = (listed(positive), listed(negative)), query_options(options)
         return self._query(lambda vectors: vectors.most_similar(*terms, topn, **options))
 
     def similarity(self, a: Word, b: Word) -> float:

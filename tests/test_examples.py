@@ -34,3 +34,9 @@ def test_news_timeline(tmp_path):
     (tmp_path / "news").write_text("".join(lines))
     run("news_timeline.py", tmp_path / "news", tmp_path / "o.png", "--new", "cata", "--old", "seab")
     assert (tmp_path / "o.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_sklearn_pipeline():
+    answers = run("sklearn_pipeline.py")
+    assert float(answers.pop("accuracy")[0]) > 0.9
+    assert answers == {"refund": ["billing"], "parcel": ["delivery"]}

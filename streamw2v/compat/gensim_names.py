@@ -1,6 +1,9 @@
 """What takes the place of each of gensim's names, from versions 3 and 4, that is not offered."""
 
 from collections.abc import Mapping
+from typing import Any
+
+from streamw2v.errors import UsageError
 
 
 def _table(names_by_advice: Mapping[str, str]) -> dict[str, str]:
@@ -29,6 +32,7 @@ OF_VECTORS = _table({
         "closer_than words_closer_than rank relative_cosine_similarity cosine_similarities "
         "similarity_matrix",
     "use doesnt_match(words)": "rank_by_centrality",
+    "compare embed(texts), since there is no Doc2Vec": "similarity_unseen_docs",
     "compare embed(texts), or use to_gensim().wmdistance": "wmdistance",
     "give wv.vectors to the embedding layer as its weights": "get_keras_embedding",
     _PRETRAINED: "intersect_word2vec_format",
@@ -84,6 +88,20 @@ OF_PACKAGE = _table({
     "pass strings to Word2Vec, which has a tokenizer": "simple_preprocess",
     "any object with a method such as on_epoch_end will do": "CallbackAny2Vec",
 })  # fmt: skip
+
+
+OF_QUERIES = _table({
+    "use restrict_vocab, or slice the array that topn=None gives": "clip_start clip_end",
+    "leave it out, since every search is exact": "indexer",
+})  # fmt: skip
+
+
+def query_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of `most_similar`, without those of gensim's that are at their defaults."""
+    for name in options.keys() & OF_QUERIES:
+        if options[name]:
+            raise UsageError(why_missing("most_similar", name, OF_QUERIES))
+    return {name: value for name, value in options.items() if name not in OF_QUERIES}
 
 
 def why_missing(owner: str, name: str, table: Mapping[str, str]) -> str:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from streamw2v.arrays import unit
-from streamw2v.compat.gensim_names import OF_VECTORS, why_missing
-from streamw2v.errors import UsageError
+from streamw2v.compat.gensim_names import OF_VECTORS, query_options, why_missing
+from streamw2v.errors import UsageError, flags_explained
 from streamw2v.query import similar
 from streamw2v.query.similar import Terms
 from streamw2v.query.vectors import Vectors
@@ -60,7 +60,8 @@ class KeyedVectors:
         """As `streamw2v export`, with its options. Returns the number of words or rules."""
         from streamw2v.export.request import ExportRequest
 
-        return ExportRequest.of(path, format, **options).write(self._stored)
+        with flags_explained():
+            return ExportRequest.of(path, format, **options).write(self._stored)
 
     def evaluate(
         self, path: PathLike, *, top: int | None = None, encoding: str = "utf-8"
@@ -120,6 +121,12 @@ class KeyedVectors:
     ) -> np.ndarray:  # fmt: skip
         mean = similar.mean_vector(self._stored, keys, weights, pre_normalize, ignore_missing)
         return unit(mean) if post_normalize else mean
+
+    def most_similar(
+        self, positive: Terms = (), negative: Terms = (), topn: int | None = 10, **options: Any
+    ) -> Any:
+        """The nearest words with their cosines. It also takes `restrict_vocab` and `guess`."""
+        return self._stored.most_similar(positive, negative, topn, **query_options(options))
 
     def similar_by_key(
         self, key: Word, topn: int | None = 10, restrict_vocab: int | None = None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamw2v.arrays import unit
-from streamw2v.errors import Streamw2vError
+from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.query import embedding, similar
 from streamw2v.query.embedding import Embeddings, Texts
 from streamw2v.query.similar import Terms
@@ -32,6 +32,8 @@ class Vectors(Vocabulary):
         `restrict_vocab` looks only at so many of the most frequent words.
         """
         query = similar.weighted_sum(self, positive, negative)
+        if (restrict_vocab or 0) < 0:
+            raise UsageError(f"restrict_vocab must be a number of words, not {restrict_vocab}.")
         if topn is None:
             return similar.cosines(self, query.vector, self.ranking[: restrict_vocab or None])
         among = self.ranking[:restrict_vocab] if restrict_vocab else None

@@ -61,16 +61,25 @@ def watched(sentences: Iterable[Any], settings: Settings, is_blank: bool) -> Ite
 
 
 def _until_fine(sentences: Iterator[Any], singles: "_Singles", is_blank: bool) -> Iterator[Any]:
+    rows: list[Any] | None = [] if is_blank else None  # until there are enough to judge
+    is_single = True
     for sentence in sentences:
-        is_single = singles.note(sentence)
+        is_single = is_single and singles.note(sentence)
+        if rows is not None and isinstance(sentence, tuple):  # a list might be refilled
+            rows.append(sentence)
+            if len(rows) == FEWEST_ROWS:
+                _refuse_records(rows)
+                rows = None
+        else:
+            rows = None
         yield sentence
-        if not is_single:
+        if not is_single and rows is None:
             return
-        if singles.count == WARN_AFTER:
+        if is_single and singles.count == WARN_AFTER:
             log.warning("%s", singles.message())
-    if is_blank:
+    if is_single:
         _refuse_files(singles.sample, is_blank)
-    singles.refuse(is_blank)
+        singles.refuse(is_blank)
 
 
 class _Singles:
