@@ -117,8 +117,8 @@ class Pass:
         """Decodes, tokenizes, looks up and finds repeats, while other threads do the same."""
         block = block.decoded()
         read = self._reader.read(block)
-        tokens = split(read.data)
-        text = self._model.counter.prepare(tokens, self._repeats)
+        tokens = read.events.tokens if read.events else split(read.data)
+        text = self._model.counter.prepare(tokens, self._repeats)._replace(events=read.events)
         records, skipped = max(0, read.records - tokens.dropped), read.skipped + tokens.dropped
         return _Prepared(text, records, skipped, {**block.positions, **read.positions})
 
@@ -143,14 +143,15 @@ class Pass:
             raise
 
     def _plan_block(self, prepared: _Prepared) -> Plan:
-        model, text = self._model, prepared.text
+        model, text, kept = self._model, prepared.text, prepared.text.kept
         if self._is_new:
-            ids = model.count(text)
+            before, ids = model.progress.tokens_kept, model.count(text)
+            kept = model.progress.tokens_kept - before  # less a robot's events
             model.progress.records_read += prepared.records
             model.progress.records_skipped += prepared.skipped
             model.move_positions(prepared.positions)
         else:
-            ids = model.counter.reread(text)
+            ids = model.reread(text)
         if text.tokens.total >= self._batch // 16:
             self.busy_at = time.monotonic()
         patience = BATCHES_BETWEEN_EVICTIONS * (len(self._engine.workers) - 1) * self._batch
@@ -161,7 +162,7 @@ class Pass:
                 model.upkeep(ids)
         if not self._replay:
             model.replay.drop_sightings()
-        replayed = self._replay * text.kept
+        replayed = self._replay * kept
         return model.plan(ids, self._is_new, replayed, self._rate.advance(text.tokens.total))
 
     def _plan_replay(self) -> list[Plan]:
