@@ -4,14 +4,18 @@ The command line, the Python API and the checkpoint all read this one table.
 """
 
 import math
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any, Self
 
 from streamw2v.errors import UsageError
 
 MAX_TOKEN_BYTES = 1024
+SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 TREE_ALPHA = 0.02  # a path has twice as many targets as five negatives
 SESSION_DEFAULTS = {"tokenizer": "whitespace", "window": 10, "sample": 0.0, "min_count": 1}
 
@@ -31,6 +35,16 @@ def option(
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def seconds(time: object) -> float | None:
+    """Of a number, a timedelta or a text such as 5m. None unless it is a time above 0."""
+    text = str(time.total_seconds() if isinstance(time, timedelta) else time)
+    number, unit = re.split(r"(ms|[smhd]|)$", text)[:2]
+    with suppress(ValueError):
+        if 0 < float(number) < math.inf:
+            return float(number) * SECONDS[unit]
+    return None
 
 
 @dataclass(frozen=True)
@@ -162,6 +176,8 @@ def _refuse_unknown(options: Mapping[str, Any]) -> None:
 def _checked(name: str, value: Any, default: Any) -> Any:
     """`value` as the plain type of `default`."""
     kind = type(default)
+    if name == "session_gap":
+        value = seconds(value) or value
     if kind is tuple:
         fits = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
     elif kind is float:

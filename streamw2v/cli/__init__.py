@@ -5,7 +5,7 @@ import math
 import re
 from contextlib import suppress
 
-SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+from streamw2v.settings import seconds
 
 
 def count(text: str) -> int:
@@ -17,8 +17,6 @@ def count(text: str) -> int:
 
 
 def duration(text: str) -> float:
-    number, unit = re.split(r"(ms|[smhd]|)$", text)[:2]
-    with suppress(ValueError):
-        if 0 < float(number) < math.inf:
-            return float(number) * SECONDS[unit]
+    if (number := seconds(text)) is not None:
+        return number
     raise argparse.ArgumentTypeError(f"must be a time such as 30s or 5m, not {text!r}")
