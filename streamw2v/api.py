@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from streamw2v.compat.gensim_arguments import translated
-from streamw2v.compat.gensim_model import GensimModel
+from streamw2v.compat.gensim_model import SETTINGS, GensimModel
 from streamw2v.compat.gensim_names import query_options
 from streamw2v.compat.keyed_vectors import KeyedVectors, refuse_pickle
 from streamw2v.engine.corpora import INPUT_OPTIONS, is_counted, open_corpus
@@ -67,7 +67,12 @@ class Word2Vec(GensimModel):
         now = _take(settings, CORPUS_OPTIONS + JOB_OPTIONS)
         if "corpus_file" in now:
             settings.setdefault("tokenizer", "whitespace")
-        model = pretrained_model(init_from, settings) if init_from else Model(Settings.of(settings))
+        if init_from:
+            model = pretrained_model(init_from, settings, now.get("encoding", "utf-8"))
+            if not now.keys() & {"files", "kafka"}:  # whose encoding it is too
+                now.pop("encoding", None)
+        else:
+            model = Model(Settings.of(settings))
         self._adopt(model, threads, settings, lasting)
         if now:
             self.train(**now)
@@ -144,7 +149,7 @@ class Word2Vec(GensimModel):
 
         Or it reads `files=` or `kafka=`, with the command's options such as `format` and `field`.
 
-        - `save_to`: saves there as it goes, as the command does; `checkpoint_every` is in seconds.
+        - `save_to`: saves there as it goes, as the command does, or each `checkpoint_every`.
         - `epochs`: passes over the input, in place of replay. Only the first counts words.
         - `total_words`: the rate falls linearly to `min_alpha` over so many tokens in each epoch.
         - `callback`: is given a `Status` ten times a second, and may return False to stop.
@@ -154,6 +159,8 @@ class Word2Vec(GensimModel):
         input, job = _take(given, CORPUS_OPTIONS), _take(given, JOB_OPTIONS)
         may_be_counted, presumed = self._claims(given.pop("total_examples", None), job)
         rates = _take(given, ["alpha", "min_alpha"])
+        for name in given.keys() & {*SETTINGS, "threads"}:
+            raise UsageError(f"{name} is a setting; give it to Word2Vec, or to load or resume.")
         for name in given:
             keywords = ", ".join(CORPUS_OPTIONS + JOB_OPTIONS)
             raise UsageError(f"{name} is not an argument of train, which takes {keywords}.")

@@ -182,7 +182,9 @@ def _as_option(name: str, value: Any) -> Any:
     """As the command would parse it. An option that may be repeated takes one value or several."""
     is_path = name in ("files", "corpus_file")
     if not (is_path or isinstance(getattr(Input, name), tuple)):
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
+        if isinstance(value, list | tuple):  # of brokers
+            return ",".join(value)
+        return value if isinstance(getattr(Input, name), bool) else str(value)
     is_one = isinstance(value, str | io.IOBase) or not isinstance(value, Iterable)
     values = [value] if is_one else list(value)
     kinds = (str, os.PathLike) if is_path else (str, int)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from streamw2v.errors import UsageError
 from streamw2v.settings import Settings
-from streamw2v.sources.base import Format, Positions, Source
+from streamw2v.sources.base import FORMATS, Format, Positions, Source
 from streamw2v.store.layout import LOCK
 from streamw2v.text.reader import TokenReader
 
@@ -40,6 +40,8 @@ class Input:
     tokenizer: str | None = None  # if the user has named one
 
     def record_format(self, whole_lines: bool = False) -> Format:
+        if self.format not in (None, *FORMATS):
+            raise UsageError(f"--format must be one of {', '.join(FORMATS)}, not {self.format!r}.")
         fields = tuple(dict.fromkeys(self.field))
         return Format(self.format or "text", fields, not self.no_header, whole_lines)
 

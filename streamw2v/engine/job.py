@@ -1,12 +1,12 @@
 """One call of Python's `train`: a run on other threads, which the caller feeds and can stop."""
 
-import math
 import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from numbers import Integral
 from typing import Any
 
@@ -18,6 +18,7 @@ from streamw2v.engine.run import Epochs, Run
 from streamw2v.engine.saver import Saver
 from streamw2v.errors import UsageError
 from streamw2v.progress import showing
+from streamw2v.settings import seconds
 from streamw2v.status import Status
 
 MOST_STREAM_EPOCHS = 101  # one pass, and the most replay
@@ -30,7 +31,7 @@ class JobOptions:
     total_words: int | None = None
     epochs: int | None = None
     save_to: str | os.PathLike[str] | None = None
-    checkpoint_every: float | None = None
+    checkpoint_every: float | str | timedelta | None = None
     progress: bool | None = None
     callback: Callable[[Status], object] | None = None
     callbacks: Sequence[Any] = ()
@@ -41,8 +42,8 @@ class JobOptions:
         if self.epochs is not None and not (isinstance(self.epochs, Integral) and self.epochs > 0):
             raise UsageError(f"epochs must be a whole number from 1 up, not {self.epochs!r}.")
         every = self.checkpoint_every
-        if every is not None and (isinstance(every, str) or not 0 < every < math.inf):
-            raise UsageError(f"checkpoint_every must be seconds above 0, not {every!r}.")
+        if every is not None and not seconds(every):
+            raise UsageError(f"checkpoint_every must be a time such as 30 or '5m', not {every!r}.")
         if every is not None and not self.save_to:
             raise UsageError("checkpoint_every needs save_to.")
         if self.callback is not None and not callable(self.callback):
@@ -83,7 +84,7 @@ class Job:
         replay *= is_new and (keeps_replay or not options.epochs)
         run = Run(
             self._engine, self._sources, self._corpus.reader, options.total_words, saver,
-            options.checkpoint_every,
+            seconds(options.checkpoint_every),
             epochs=Epochs(is_new, replay + self._replayed_epochs, self._pause),
         )  # fmt: skip
 

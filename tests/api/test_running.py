@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -38,6 +39,21 @@ def test_files_give_the_commands_model(cli, tmp_path):
     assert counts(other.train(files=[folder], format="jsonl", field=["a.b", "c"])) == counts(model)
 
 
+@pytest.mark.parametrize("gap", [120, "2m", timedelta(minutes=2)])
+def test_events_become_sessions(tmp_path, gap):
+    rows = [f"{user},{item},{at}" for user in range(9) for item, at in enumerate([0, 100, 400])]
+    (path := tmp_path / "clicks.csv").write_text("\n".join(["user,item,at", *rows]))
+    options = {"session_key": "user", "session_time": "at", "session_gap": gap, "replay": 0}
+    model = Word2Vec(files=path, format="csv", field="item", **options)
+    assert counts(model) == {"0": 9, "1": 9, "2": 9}
+    assert list(model) == ["0", "1"]  # the third is alone in its session
+
+
+def test_a_pretrained_file_is_read_in_its_encoding(tmp_path):
+    (path := tmp_path / "old.vec").write_bytes("2 2\n北京 1 0\n上海 0 1\n".encode("gbk"))
+    assert Word2Vec(init_from=path, encoding="gbk")["上海"].tolist() == [0, 1]
+
+
 def test_a_table_needs_its_format(tmp_path):
     (path := tmp_path / "t.csv").write_text("id,text\n" + "".join(f"7,{t}\n" for t in LINES))
     with pytest.raises(Streamw2vError, match="--format csv") as error:
@@ -53,7 +69,10 @@ def test_a_table_needs_its_format(tmp_path):
         ({"files": [["a"]]}, "files takes a name"),
         ({"files": "a", "topic": "b"}, "is for Kafka"),
         ({"sentences": LINES, "checkpoint_every": 5}, "needs save_to"),
-        ({"sentences": LINES, "window": 5}, "window is not an argument of train"),
+        ({"sentences": LINES, "window": 5}, "window is a setting; give it to Word2Vec"),
+        ({"sentences": LINES, "epoch": 5}, "epoch is not an argument of train, which takes"),
+        ({"files": "a", "format": "json"}, "must be one of text, jsonl"),
+        ({"files": "a", "save_to": "b", "checkpoint_every": "soon"}, "must be a time"),
     ],
 )
 def test_wrong_options_are_refused(options, message):
@@ -143,7 +162,9 @@ def test_a_callbacks_error_ends_the_run_which_is_saved(tmp_path):
 
     model = new_model(replay=0)
     with pytest.raises(ZeroDivisionError):
-        model.train(itertools.cycle(LINES), callback=callback, save_to=tmp_path)
+        model.train(
+            itertools.cycle(LINES), callback=callback, save_to=tmp_path, checkpoint_every="1m"
+        )
     assert counts(Word2Vec.load(tmp_path)) == counts(model) != {}
 
 
