@@ -1,8 +1,6 @@
 """Arguments in, text out."""
 
 import argparse
-import math
-import re
 from contextlib import suppress
 
 from streamw2v.settings import seconds
