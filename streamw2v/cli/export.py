@@ -36,6 +36,7 @@ def export_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"the N most frequent words (default: all; {exporting.SYNONYM_WORDS} for synonyms)",
     )  # fmt: skip
     add("--output-vectors", action="store_true", help="the words' output (context) vectors")
+    add("--spelling", action="store_true", help="rare words also draw on words spelled like them")
     add("--follow", action="store_true", help="write it again as the model changes, until stopped")
     add("--then", metavar="COMMAND", help="a shell command to run after each export")
     add(

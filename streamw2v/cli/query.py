@@ -1,22 +1,32 @@
 """The commands that query vectors: similar, analogy and evaluate."""
 
 import argparse
+import logging
 from typing import Any
 
 from streamw2v.cli import count
 from streamw2v.cli.results import print_json, print_lines
 from streamw2v.query.evaluate import TOP_WORDS, Accuracy, AnalogyResult, Evaluator
+from streamw2v.query.spelling import scored
 from streamw2v.query.vectors import Vectors
+
+log = logging.getLogger(__name__)
 
 
 def similar_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="+", metavar="WORD", help="several words give their mean")
+    parser.add_argument(
+        "--guess", action="store_true", help="give an unknown word a vector from its spelling"
+    )
     _neighbour_arguments(parser)
 
 
 def similar(args: argparse.Namespace) -> None:
     vectors = Vectors.load(args.model, args.encoding, outputs=False)
-    _print_neighbours(vectors.most_similar(args.words, topn=args.top), args)
+    found = vectors.most_similar(args.words, topn=args.top, guess=args.guess)
+    for guess in found.guesses if args.guess else ():
+        log.warning("%s", guess.note())
+    _print_neighbours(found, args)
 
 
 def analogy_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,7 +87,7 @@ def _neighbour_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _print_neighbours(neighbours: list[tuple[str, float]], args: argparse.Namespace) -> None:
     if args.json:
-        print_json([{"word": word, "score": score} for word, score in neighbours])
+        print_json(scored(neighbours))
     else:
         print_lines(f"{word}\t{score:.4f}" for word, score in neighbours)
 

@@ -7,7 +7,6 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 
 from streamw2v.cli.results import print_lines
 from streamw2v.cli.settings import add_settings, given_settings
@@ -20,7 +19,7 @@ from streamw2v.text.records import JoinPhrases, RecordReader, Records
 
 TOKENIZER_SETTINGS = ("tokenizer", "mask", "keep", "user_dict")
 UNKNOWN_WORDS_COUNTED = 10_000
-EMBEDDED_AT_ONCE = 1000
+EMBEDDED_AT_ONCE = 5000
 
 log = logging.getLogger(__name__)
 
@@ -68,30 +67,56 @@ def tokens(args: argparse.Namespace) -> None:
 
 def embed_arguments(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
-    parser.add_argument("--json", action="store_true", help='lines of {"vector", "unknown"}')
+    parser.add_argument(
+        "--json", action="store_true", help='lines of {"vector", "unknown", "guessed"}'
+    )
+    parser.add_argument(
+        "--no-guess", dest="guess", action="store_false",
+        help="leave unknown words out, and make no use of spelling",
+    )  # fmt: skip
 
 
 def embed(args: argparse.Namespace) -> None:
     vectors = Vectors.load(args.model, args.encoding, outputs=False)
     vectors.require_vectors()
-    missed: Counter[str] = Counter()
+    missed, guessed = _Tally(), _Tally()
     done = empty = 0
     for records in read_records(args, vectors.settings, vectors.join_phrases):
         queries = records.queries()
         for start in range(0, len(queries), EMBEDDED_AT_ONCE):
-            embedded = vectors.embed(queries[start : start + EMBEDDED_AT_ONCE])
-            matrix, unknown = embedded.vectors, embedded.unknown
-            lines = map(bytes.decode, number_lines(matrix, b", " if args.json else b" "))
-            print_lines(map(_json_line, lines, unknown) if args.json else lines)
-            done, empty = done + len(matrix), empty + int((~matrix.any(axis=1)).sum())
-            for word in chain.from_iterable(unknown):
-                missed[word if word in missed or len(missed) < UNKNOWN_WORDS_COUNTED else ""] += 1
-    if missed:
-        examples = ", ".join(repr(word[:40]) for word, _ in missed.most_common(6) if word)
-        log.warning("Unknown words left out: %d, such as %s.", missed.total(), examples)
+            found = vectors.embed(queries[start : start + EMBEDDED_AT_ONCE], guess=args.guess)
+            lines = map(bytes.decode, number_lines(found.vectors, b", " if args.json else b" "))
+            print_lines(
+                map(_json_line, lines, found.unknown, found.guessed) if args.json else lines
+            )
+            done, empty = done + len(found), empty + int((~found.vectors.any(axis=1)).sum())
+            for unknown, meant in zip(found.unknown, found.guessed, strict=True):
+                for word in unknown:
+                    (guessed if word in meant else missed).add(word, meant.get(word))
+    guessed.report("Unknown words guessed from their spelling")
+    missed.report("Unknown words left out")
     if empty:
         log.warning("%d of %d lines had no known word, and got zeros.", empty, done)
 
 
-def _json_line(numbers: str, unknown: list[str]) -> str:
-    return f'{{"vector": [{numbers}], "unknown": {json.dumps(unknown, ensure_ascii=False)}}}'
+class _Tally:
+    """Counts words, and names the most frequent of the first few thousand."""
+
+    def __init__(self) -> None:
+        self._total, self._counts = 0, Counter[tuple[str, str | None]]()
+
+    def add(self, word: str, meant: str | None) -> None:
+        self._total += 1
+        if (key := (word[:40], meant)) in self._counts or len(self._counts) < UNKNOWN_WORDS_COUNTED:
+            self._counts[key] += 1
+
+    def report(self, what: str) -> None:
+        if self._total:
+            common = (key for key, _ in self._counts.most_common(6))
+            names = (f"{word!r} (as {meant!r})" if meant else repr(word) for word, meant in common)
+            log.warning("%s: %d, such as %s.", what, self._total, ", ".join(names))
+
+
+def _json_line(numbers: str, unknown: list[str], guessed: dict[str, str | None]) -> str:
+    words = {"unknown": unknown, "guessed": guessed} if guessed else {"unknown": unknown}
+    return f'{{"vector": [{numbers}], {json.dumps(words, ensure_ascii=False)[1:]}'

@@ -16,6 +16,7 @@ from streamw2v.engine.locks import Locks
 from streamw2v.model.entries import Entries
 from streamw2v.model.lexicon import words_of
 from streamw2v.model.model import Model
+from streamw2v.query.spelling_index import LatestIndex, word_hashes
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.words import pick
 
@@ -81,6 +82,8 @@ class LiveView:
         self._named = _Named()
         self._words: list[str] = []
         self._rows: dict[str, int] = {}
+        self._hashes = word_hashes([])  # replaced and never changed, since views hold it
+        self._latest_index = LatestIndex()
         self._view: _View | None = None
         self._good_until = 0.0
         self.version: int | None = None  # of the last checkpoint, which answers report
@@ -123,6 +126,7 @@ class LiveView:
         )
         vectors.tokens_read, vectors.scores = live.tokens_read, live.scores
         vectors.outputs = outputs
+        vectors.latest_index, vectors.word_hashes = live.latest_index, live.word_hashes
         if live.scores is not None:
             vectors.phrases = pick(vectors.words, np.flatnonzero(live.scores))
         return vectors
@@ -153,10 +157,13 @@ class LiveView:
         generation, ids, entries, changed = self._owners()
         if len(changed) or len(ids) < len(self._words):
             self._replace_words(changed, words_of(entries, ids[changed]), len(ids))
+        hashes = [self._hashes]
         for start in range(len(self._words), len(ids), INDEXED_AT_ONCE):
             new = words_of(entries, ids[start : start + INDEXED_AT_ONCE])
             self._rows.update(zip(new, range(start, start + len(new)), strict=True))
             self._words += new
+            hashes.append(word_hashes(new))
+        self._hashes = np.concatenate(hashes) if len(hashes) > 1 else self._hashes
         words, averages = _Words(self._words, len(ids), self._named), model.weights.averages
         vectors = Vectors(
             words, averages.vectors[: len(ids), : model.settings.dim], averages.norms,
@@ -164,6 +171,7 @@ class LiveView:
             index=_Index(self._rows, words),
         )  # fmt: skip
         vectors.tokens_read = model.progress.tokens_read
+        vectors.latest_index, vectors.word_hashes = self._latest_index, self._hashes
         if model.settings.uses_noise:
             vectors.outputs = model.weights.matrices.outputs[: len(ids), : model.settings.dim]
         vectors.scores = entries.scores[ids] if model.settings.phrases else None
@@ -186,6 +194,8 @@ class LiveView:
     def _replace_words(self, rows: Array, words: list[str], size: int) -> None:
         """In a new list, since older views still use the old one."""
         old, self._words = self._words, self._words[:size]
+        self._hashes = self._hashes[:size].copy()
+        self._hashes[rows] = word_hashes(words)
         for row, word in zip(rows.tolist(), words, strict=True):
             self._words[row], self._rows[word] = word, row
         for row in (*rows.tolist(), *range(size, len(old))):

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamw2v.errors import UsageError
 from streamw2v.export.synonyms import SynonymOptions, synonym_rules
+from streamw2v.query.spelling import spelled_vectors
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.words import pick
 from streamw2v.store.files import npy_header
@@ -55,11 +56,13 @@ def export(
     *,
     top: int | None = None,
     outputs: np.ndarray | None = None,
+    spelling: bool = False,
     synonyms: SynonymOptions | None = None,
 ) -> int:
     """Write the `top` words, or all, and return how many words or rules that made.
 
     `outputs`, if given, has a row for each of `vectors.matrix`, and is written in its place.
+    With `spelling`, each vector also draws on those of the words spelled like it.
     """
     format = choose_format(path, format)
     vectors.require_vectors()
@@ -73,6 +76,8 @@ def export(
     rows = vectors.ranked_rows(top)
     words = pick(vectors.words, rows)
     matrix = vectors.matrix if outputs is None else outputs
+    if spelling:
+        matrix, rows = spelled_vectors(vectors, rows), np.arange(len(rows))
     if format == "npy":
         with _with_word_list(path, ".words.txt", words) as file:
             file.write(npy_header(np.dtype("<f4"), (len(rows), matrix.shape[1])))

@@ -3,13 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-import numpy as np
-
 from streamw2v.arrays import Array
-from streamw2v.query.words import pick
+from streamw2v.query.speller import Speller
 from streamw2v.settings import Settings
 
-SPELLING_CANDIDATES = 10_000
 SHOWN_LENGTH = 60
 
 
@@ -24,6 +21,8 @@ class Words(Protocol):
     settings: Settings
     tokens_read: int | None
 
+    @property
+    def speller(self) -> Speller: ...
     def __len__(self) -> int: ...
     def terms(self, text: str) -> list[str]: ...
     def exact_row(self, token: str) -> int | None: ...
@@ -80,19 +79,10 @@ def read_as_class(vectors: Words, word: str, row: int) -> str | None:
 
 
 def _close_spellings(vectors: Words, word: str) -> list[str]:
-    from difflib import get_close_matches
-
     cases = dict.fromkeys([word.lower(), word.title(), word.upper()])
     if known := [case for case in cases if vectors.exact_row(case) is not None]:
         return known
-    rows = np.flatnonzero(vectors.norms > 0)
-    if len(rows) > SPELLING_CANDIDATES:
-        rows = rows[np.argpartition(-vectors.counts[rows], SPELLING_CANDIDATES)]
-    words = pick(vectors.words, rows[:SPELLING_CANDIDATES])
-    # This runs for every miss of a search box, so difflib gets only the likely ones.
-    initials = (word[0], word[0].lower())
-    alike = [other for other in words if other[0] in initials and abs(len(other) - len(word)) < 3]
-    return get_close_matches(word.lower(), alike[:1000], n=2, cutoff=0.8)
+    return vectors.speller.suggestions(word)
 
 
 def _quoted(word: str) -> str:

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -12,6 +13,9 @@ import numpy as np
 from streamw2v.arrays import lengths
 from streamw2v.errors import Streamw2vError, UnknownWordError
 from streamw2v.query import explain
+from streamw2v.query.speller import Known, Speller
+from streamw2v.query.spelling_index import LatestIndex, SpellingIndex
+from streamw2v.query.term_vectors import TermVectors
 from streamw2v.query.words import PackedWords, WordIndex, by_frequency, pick
 from streamw2v.settings import Settings
 from streamw2v.store.reader import Checkpoint, ModelDirectory
@@ -57,6 +61,9 @@ class Vocabulary:
         self.outputs: np.ndarray | None = None  # where known, each word's vector as a target
         self.warns = True  # in the log, when a query is answered for a class such as <num>
         self.from_file = False  # a word2vec file, whose tokenizer is not known
+        self.latest_index = LatestIndex()  # of spellings; one model's vocabularies share it
+        self.word_hashes: np.ndarray | None = None  # where known, each row's hash(word)
+        self._term_vectors: dict[bool, TermVectors] = {}
 
     @classmethod
     def load(
@@ -105,6 +112,24 @@ class Vocabulary:
     def index_to_key(self) -> list[str]:
         """The words that have a vector, most frequent first."""
         return pick(self.words, self.ranked_rows())
+
+    @cached_property
+    def speller(self) -> Speller:
+        return Speller(Known(*(getattr(self, field.name) for field in fields(Known))))
+
+    @property
+    def spelling_index(self) -> SpellingIndex:
+        return self.speller.index
+
+    def term_vectors(self, guess: bool) -> TermVectors:
+        if guess not in self._term_vectors:
+            self._term_vectors[guess] = TermVectors(self.speller, guess)
+        return self._term_vectors[guess]
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what spelling has worked out, which is large and holds locks."""
+        state = {**vars(self), "_term_vectors": {}}
+        return {name: value for name, value in state.items() if name != "speller"}
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.norms))

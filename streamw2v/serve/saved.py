@@ -53,9 +53,15 @@ class SavedModel:
 
     def _take(self, checkpoint: Checkpoint) -> None:
         vectors, (before, known) = Vectors.of(checkpoint), self._current or (None, None)
-        if before and known and before.arrays["words"] is checkpoint.arrays["words"]:
-            vectors.index = known.index
-        len(vectors.index)  # builds it now, and not in some request
+        if before and known:
+            vectors.latest_index = known.latest_index
+            if before.arrays["words"] is checkpoint.arrays["words"]:
+                vectors.words, vectors.index = known.words, known.index
+                vectors.word_hashes = known.word_hashes
+        # The indexes are built now, and not in some request.
+        len(vectors.index)
+        if vectors.latest_index.is_used:
+            _ = vectors.spelling_index
         self._current = checkpoint, vectors
         if not before or before.version != checkpoint.version:
             log.info("Answering from checkpoint %d.", checkpoint.version)

@@ -1,0 +1,199 @@
+"""Relates terms to the words of one vocabulary by their spelling, many terms at a time."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from streamw2v.arrays import Array, unit
+from streamw2v.query import typos, word_parts
+from streamw2v.query.letters import LONGEST_WORD, Letters
+from streamw2v.query.spelling_index import LatestIndex, SpellingIndex, word_hashes
+from streamw2v.query.stop_words import STOP_WORDS
+from streamw2v.query.word_parts import Pairs, joined, ranks
+from streamw2v.query.words import PackedWords
+from streamw2v.settings import Settings
+from streamw2v.text.characters import LETTER, MARK, UNSPACED, outline
+
+TERMS_AT_ONCE = 1000  # for `look_up`
+MOST_GUESSED = 200  # different unknown words in a text; beyond that it is not language
+CANDIDATES = 3  # for the context to choose from
+CONFIDENT = 0.3  # from here on, a term is taken for the word that it most likely is
+WORTH_SUGGESTING = 0.01
+CONTEXT_PULL, UNRELATED = 6.0, 0.1  # log odds for each unit of cosine above that of any two words
+HALF_WEIGHT_FREQUENCY = 0.02  # in a text or a context, a word this frequent counts half
+COUNT_POWER = 0.15  # a frequent word's vector is the surer
+SHORTEST_PART = 5  # an n-gram that some word shares, with a word's ends counted as letters
+BLEND = 2.5  # the weight of the words spelled like a rare one, beside 1 for its own vector
+HALF_RARE = 150  # sightings
+SAMPLED_WORDS, SHARE_OF_IDS = 100, 0.9
+
+_LETTERS = f"[A-Za-z{LETTER}{UNSPACED}][a-z{LETTER}{MARK}{UNSPACED}]*"
+_HASH = re.compile("[a-f]{8,}")
+
+
+@dataclass(frozen=True)
+class Known:
+    """What spelling needs of a `Vocabulary`. Holding the whole would delay freeing its arrays."""
+
+    words: Sequence[str]
+    index: Mapping[str, int]
+    matrix: Array
+    norms: Array
+    counts: Array
+    settings: Settings
+    from_file: bool
+    latest_index: LatestIndex
+    word_hashes: Array | None
+
+
+class Lookup(NamedTuple):
+    """What spelling says of some terms, apart from their context."""
+
+    parts: Pairs  # the words that each term's vector is a weighted sum of, if any
+    rows: Array  # [terms, CANDIDATES]: the words that may be meant
+    odds: Array  # their log odds, and -inf where there are fewer
+
+
+class Speller:
+    def __init__(self, known: Known) -> None:
+        self.known = known
+        # Which signs a word may hold: in tokens taken as given, they more likely mark an id.
+        is_text = known.from_file or known.settings.tokenizer == "words"
+        signs = "'" + "-" * is_text + "_" * known.settings.phrases
+        self._word = re.compile(f"{_LETTERS}(?:[{re.escape(signs)}]{_LETTERS})*")
+
+    @cached_property
+    def index(self) -> SpellingIndex:
+        known = self.known
+        words = list(known.words) if isinstance(known.words, PackedWords) else known.words
+        hashes = word_hashes(words) if known.word_hashes is None else known.word_hashes
+        return known.latest_index.of(words, hashes[: len(known.matrix)])
+
+    @cached_property
+    def holds_items(self) -> bool:
+        """Whether the model is one of sessions, or nearly all of its words are ids."""
+        words = self.known.words
+        sample = [words[row] for row in range(0, len(words), len(words) // SAMPLED_WORDS + 1)]
+        ids = sum("-" in word or not self._is_word(word) for word in sample)
+        return self.known.settings.sessions or ids > SHARE_OF_IDS * len(sample)
+
+    def is_id(self, term: str) -> bool:
+        """In an empty vocabulary every term is one, as there is nothing to guess from."""
+        return not self._is_word(term) or self.holds_items or not len(self.known.matrix)
+
+    def look_up(self, terms: Sequence[str], pull: float = 0.0) -> Lookup:
+        """For terms that have no vector, and are not ids.
+
+        A word that may be meant is among a term's parts too, at `pull` times its chance.
+        """
+        known, letters = self.known, Letters(terms)
+        grams, longest = self._sharing_grams(letters)
+        has_han = letters.count(letters.is_han) > 0
+        is_real = np.array([term in STOP_WORDS or term in known.index for term in terms], np.bool_)
+        edits = typos.most_edits(letters.lengths) * ~(has_han | is_real)
+        index = self.index
+        close = typos.candidates(index, terms, letters, grams, edits, known.counts + 1.0)
+        close = close.where(known.norms[close.rows] > 0).best(typos.MOST_WEIGHED)
+        is_word = [self._is_word(index.words[row]) for row in close.rows.tolist()]
+        close = close.where(np.array(is_word, np.bool_))
+        # One word that floods the stream must not make all others seem too rare to be meant.
+        frequencies = (known.counts[close.rows] / self.total_count).clip(0.01 / len(known.counts))
+        odds = np.exp(typos.log_odds(index, terms, letters, close, frequencies))
+        close = close._replace(weights=odds).best(CANDIDATES)
+
+        places = close.owners, ranks(close.owners)
+        rows = np.zeros((len(terms), CANDIDATES), np.intp)
+        odds = np.full(rows.shape, -np.inf)
+        rows[places], odds[places] = close.rows, np.log(close.weights)
+        parts = self._parts(letters, grams.where((longest >= SHORTEST_PART)[grams.owners]))
+        doubted = close._replace(weights=pull * _chances(odds)[places])
+        has_parts = np.bincount(parts.owners, minlength=len(terms)) > 0
+        return Lookup(joined(parts, doubted.where(has_parts[close.owners])), rows, odds)
+
+    def suggestions(self, term: str) -> list[str]:
+        """The likeliest words meant, for the user to choose from."""
+        if self.is_id(term):
+            return []
+        _, rows, odds = self.look_up([term])
+        chances = _chances(odds)[0]
+        likely = rows[0, chances >= max(WORTH_SUGGESTING, chances[0] / 10)]
+        return [self.known.words[row] for row in likely[:2].tolist()]
+
+    def chances(self, rows: Array, odds: Array, contexts: Array) -> Array:
+        """That each word of a `Lookup` was meant, given a context vector for each term."""
+        cosines = np.vecdot(unit(self.known.matrix[rows]), contexts[:, None])
+        has_context = contexts.any(axis=1, keepdims=True)
+        return _chances(odds + CONTEXT_PULL * (cosines - UNRELATED) * has_context)
+
+    def contexts(self, owners: Array, rows: Array, count: int) -> Array:
+        """A vector for each of `count` texts, from the rows of their known words."""
+        return unit(Pairs(owners, rows, self.weights(rows)).sums(self.unit_vectors, count))
+
+    def unit_vectors(self, rows: Array) -> Array:
+        return unit(self.known.matrix[rows])
+
+    def weights(self, rows: Array) -> Array:
+        """The smooth inverse frequencies of Arora, Liang and Ma (2017)."""
+        half = HALF_WEIGHT_FREQUENCY * self.total_count
+        weights: Array = half / (half + self.known.counts[rows])
+        return weights
+
+    @cached_property
+    def total_count(self) -> float:
+        return max(float(self.known.counts.sum()), 1.0)
+
+    def sightings(self, rows: Array) -> Array:
+        """The counts. A file's are made up from its order, and are scaled to a trainer's."""
+        counts = self.known.counts
+        return counts[rows] * (Settings.min_count / counts[-1] if self.known.from_file else 1.0)
+
+    def blends(self, rows: Array) -> Pairs:
+        """Each row with the words spelled like it, which weigh more the rarer it is."""
+        words = [self.index.words[row] for row in rows.tolist()]
+        letters = Letters(["" if self.is_id(word) else word for word in words])
+        owners, others, weights = self._parts(letters, self._sharing_grams(letters, rows)[0])
+        shares = BLEND * rarity(self.sightings(rows))
+        own = Pairs(np.arange(len(rows)), rows, np.ones(len(rows)))
+        return joined(own, Pairs(owners, others, weights * shares[owners]))
+
+    def _is_word(self, term: str) -> bool:
+        if len(term) > LONGEST_WORD or _HASH.fullmatch(term):
+            return False
+        if term.isalpha() and term.islower():
+            return True
+        return bool(self._word.fullmatch(outline(term))) and not any(map(str.isdigit, term))
+
+    def _sharing_grams(self, letters: Letters, own: Array | None = None) -> tuple[Pairs, Array]:
+        pairs, longest = word_parts.sharing_grams(self.index, letters)
+        if own is not None:
+            pairs = pairs.where(pairs.rows != own[pairs.owners])
+        return self._trusted(pairs).best(word_parts.WORDS_FOR_GRAMS), longest
+
+    def _parts(self, letters: Letters, grams: Pairs) -> Pairs:
+        """With those that hold each word's Chinese characters. Each word's weights sum to 1."""
+        places = np.flatnonzero(letters.is_han)
+        if not len(places):
+            return grams.normalized()
+        keys, which = np.unique(letters.gram_keys()[places], return_inverse=True)
+        holders = self._trusted(word_parts.holding_characters(self.index, keys))
+        holders = holders.best(word_parts.WORDS_FOR_CHARACTER).normalized().taken(which)
+        holders = holders._replace(owners=letters.owners[places][holders.owners])
+        return joined(grams.normalized(), holders).normalized()
+
+    def _trusted(self, pairs: Pairs) -> Pairs:
+        trust = (self.known.counts[pairs.rows] + 1) ** COUNT_POWER
+        return pairs._replace(weights=pairs.weights * trust * (self.known.norms[pairs.rows] > 0))
+
+
+def rarity(sightings: Array) -> Array:
+    """From 1 for an unseen word to 0 for one whose own vector needs no help."""
+    return np.asarray(HALF_RARE / (HALF_RARE + sightings))
+
+
+def _chances(odds: Array) -> Array:
+    ratios = np.exp(odds)
+    return np.asarray(ratios / (1 + ratios.sum(axis=1, keepdims=True)))

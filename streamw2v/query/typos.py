@@ -1,0 +1,109 @@
+"""The known words that a term may be a misspelling of, and the odds of each.
+
+This is the noisy channel of Kernighan, Church and Gale (1990), with a rival: that the term is a
+real word that the model has not seen. The constants are rounded from a logistic regression on real
+misspellings and real unseen words, over vocabularies of 40 to 80,000 words.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamw2v.arrays import Array
+from streamw2v.query.letters import VOWELS, Letters, folded
+from streamw2v.query.spelling_index import DELETIONS, SKELETONS, Ranges, SpellingIndex
+from streamw2v.query.word_parts import Pairs, summed
+
+# What each slip takes from the log odds. The less it costs, the more often people make it.
+UNDOUBLED, SWAPPED, OMITTED, DOUBLED, WRONG_VOWEL, ADDED, WRONG_LETTER = (
+    0.8, 1.6, 2.4, 2.6, 3.7, 4.6, 4.9,
+)  # fmt: skip
+AT_FIRST_LETTER = 1.7
+FREQUENCY_POWER = 0.7
+# The rival's log odds: a constant, and so much for each letter and for how word-like they are.
+UNSEEN, UNSEEN_PER_LETTER, UNSEEN_PER_LIKELIHOOD = -2.4, -0.5, 0.27
+SAME_LETTERS = 30.0  # log odds for a word that differs only in case, accents or Chinese script
+
+MOST_IN_RANGE = 300  # words with one key; more are too alike to choose from
+MOST_WEIGHED = 6  # candidates for a term
+
+
+def candidates(
+    index: SpellingIndex, terms: Sequence[str], letters: Letters, alike: Pairs,
+    most_edits: Array, counts: Array,
+) -> Pairs:  # fmt: skip
+    """Known words within `most_edits` of each term, with weights that only rank them.
+
+    All that are one edit away are found. Others must have its skeleton, or be among `alike`.
+    """
+    from rapidfuzz.distance import OSA
+    from rapidfuzz.process import cpdist
+
+    keys = letters.deletion_keys()
+    places, rows = _members(Ranges(index, DELETIONS, keys, keys))
+    edits = most_edits.astype(np.uint64)
+    keys = letters.skeleton_keys()
+    skeletal = _members(Ranges(index, SKELETONS, keys - edits, keys + edits))
+    owners = np.concatenate([letters.owners[places], skeletal[0], alike.owners])
+    rows = np.concatenate([rows, skeletal[1], alike.rows])
+    near = abs(index.word_lengths[rows] - letters.lengths[owners]) <= most_edits[owners]
+    owners, rows, _ = summed(Pairs(owners[near], rows[near], np.ones(np.count_nonzero(near))))
+    typed = np.array([*map(folded, terms)], object)[owners].tolist()
+    known = [folded(index.words[row]) for row in rows.tolist()]
+    distances = cpdist(typed, known, scorer=OSA.distance) if typed else owners
+    return Pairs(owners, rows, (distances <= most_edits[owners]) * counts[rows] / 100.0**distances)
+
+
+def log_odds(
+    index: SpellingIndex, terms: Sequence[str], letters: Letters, pairs: Pairs, frequencies: Array
+) -> Array:
+    """For each pair, that its word was meant rather than a word that the model has not seen."""
+    costs = np.array(
+        [
+            slip_cost(folded(terms[owner]), folded(index.words[row]))
+            for owner, row in zip(pairs.owners.tolist(), pairs.rows.tolist(), strict=True)
+        ]
+    )
+    unseen = UNSEEN + UNSEEN_PER_LETTER * letters.lengths
+    unseen += UNSEEN_PER_LIKELIHOOD * index.log_likelihoods(letters)
+    against = np.where(costs == 0, -SAME_LETTERS, costs + unseen[pairs.owners])
+    odds: Array = FREQUENCY_POWER * np.log(frequencies) - against
+    return odds
+
+
+def most_edits(lengths: Array) -> Array:
+    """A longer word can bear more slips and still be told from others."""
+    return np.searchsorted([3, 5, 10], lengths, "right")
+
+
+def slip_cost(typed: str, meant: str) -> float:
+    """Of the likeliest way to type one word for the other, in the fewest slips."""
+    from rapidfuzz.distance import OSA
+
+    return _cost(typed, meant, 0, 0, OSA.distance(typed, meant))
+
+
+def _cost(typed: str, meant: str, i: int, j: int, slips: int) -> float:
+    """Of typing typed[i:] for meant[j:]."""
+    if not slips:
+        return 0.0 if typed[i:] == meant[j:] else math.inf
+    if abs(len(typed) - i - len(meant) + j) > slips:
+        return math.inf
+    while (a := typed[i : i + 1]) == (b := meant[j : j + 1]) and a:
+        i, j = i + 1, j + 1
+    ways = []
+    if a:
+        ways.append((DOUBLED if typed[i - 1 : i] == a else ADDED, 1, 0))
+    if b:
+        ways.append((UNDOUBLED if meant[j - 1 : j] == b else OMITTED, 0, 1))
+    if a and b:
+        ways.append((WRONG_VOWEL if a in VOWELS and b in VOWELS else WRONG_LETTER, 1, 1))
+        if typed[i + 1 : i + 2] == b and meant[j + 1 : j + 2] == a:
+            ways.append((SWAPPED, 2, 2))
+    costs = [cost + _cost(typed, meant, i + m, j + n, slips - 1) for cost, m, n in ways]
+    return min(costs, default=math.inf) + AT_FIRST_LETTER * (i == 0 or j == 0)
+
+
+def _members(ranges: Ranges) -> tuple[Array, Array]:
+    return ranges.members(np.flatnonzero(ranges.sizes <= MOST_IN_RANGE))
