@@ -14,7 +14,7 @@ from streamw2v.settings import flag
 
 PathLike = str | os.PathLike[str]
 
-OPTIONS = ("top", "output_vectors", "encoding")
+OPTIONS = ("top", "output_vectors", "spelling", "encoding")
 SYNONYM_OPTIONS = tuple(option.name for option in fields(SynonymOptions))
 
 
@@ -24,6 +24,7 @@ class ExportRequest:
     format: str
     top: int | None = None
     output_vectors: bool = False
+    spelling: bool = False
     encoding: str = "utf-8"  # of a deny list
     for_synonyms: Mapping[str, Any] = field(default_factory=dict)
 
@@ -43,6 +44,8 @@ class ExportRequest:
             raise UsageError(f"{name} is for synonyms; add --format synonyms.")
         if self.output_vectors and self.format == "synonyms":
             raise UsageError("Synonyms do not use output vectors; leave out --output-vectors.")
+        if self.spelling and (self.output_vectors or self.format == "synonyms"):
+            raise UsageError("--spelling is not for synonyms or --output-vectors; leave it out.")
         self._synonym_options()
         return self
 
@@ -57,7 +60,7 @@ class ExportRequest:
         outputs = vectors.outputs if self.output_vectors else None
         return formats.export(
             vectors, self.path, self.format,
-            top=self.top, outputs=outputs, synonyms=self._synonym_options(),
+            top=self.top, outputs=outputs, spelling=self.spelling, synonyms=self._synonym_options(),
         )  # fmt: skip
 
     def _synonym_options(self) -> SynonymOptions:

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamw2v.arrays import unit
 from streamw2v.errors import Streamw2vError
-from streamw2v.query import embedding, similar
+from streamw2v.query import embedding, similar, spelling
 from streamw2v.query.embedding import Embeddings, Texts
 from streamw2v.query.similar import Terms
 from streamw2v.query.vocabulary import Vocabulary, Word
@@ -24,13 +24,18 @@ class Vectors(Vocabulary):
 
     def most_similar(
         self, positive: Terms = (), negative: Terms = (), topn: int | None = 10,
-        *, restrict_vocab: int | None = None,
+        *, restrict_vocab: int | None = None, guess: bool = False,
     ) -> Any:  # fmt: skip
         """The nearest other words to a sum of words, vectors or `(word, weight)`, with cosines.
 
         `topn=None` gives an array of every word's cosine instead, in the order of `index_to_key`.
-        `restrict_vocab` looks only at so many of the most frequent words.
+        `restrict_vocab` looks only at so many of the most frequent words. With `guess`, unknown
+        words get vectors from their spelling, and the list's `guessed` names them.
         """
+        if guess:
+            sides, guesses = spelling.with_guesses(self, positive, negative)
+            found = self.most_similar(sides[0], sides[1], topn, restrict_vocab=restrict_vocab)
+            return found if topn is None else spelling.Neighbours(found, guesses)
         query = similar.weighted_sum(self, positive, negative)
         if topn is None:
             return similar.cosines(self, query.vector, self.ranking[: restrict_vocab or None])

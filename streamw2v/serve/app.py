@@ -11,12 +11,13 @@ from importlib import metadata, resources
 from typing import Annotated, Any
 
 import msgspec
+import orjson
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from streamw2v.errors import Streamw2vError, UsageError
-from streamw2v.query import explain
+from streamw2v.errors import Streamw2vError, UnknownWordError, UsageError
+from streamw2v.query import embedding, explain, spelling
 from streamw2v.query.vectors import Vectors
 from streamw2v.serve import browse, schema
 from streamw2v.serve.access import Access
@@ -42,7 +43,9 @@ class _Queries:
     def __init__(self, model: Served, threads: int) -> None:
         self._model, self._pool = model, ThreadPoolExecutor(threads)
 
-    async def answer(self, question: Callable[[Vectors], object], *needed: str) -> Response:
+    async def answer(
+        self, question: Callable[[Vectors], object], *needed: str, guess: bool = False
+    ) -> Response:
         """The whole answer and its version come from one query, so they are never mixed."""
 
         def respond(vectors: Vectors) -> Response:
@@ -51,6 +54,8 @@ class _Queries:
             notes: list[str] = []
             for word in needed:
                 if (row := vectors.find(word)) is None:
+                    if guess:
+                        continue
                     detail = (
                         f"{word[:60]!r} has no vector; /v1/words lists the words that have one."
                     )
@@ -58,10 +63,13 @@ class _Queries:
                 notes += filter(None, [explain.read_as_class(vectors, word, row)])
             try:
                 answer: Any = question(vectors)
+            except UnknownWordError as error:  # for which there is no guess
+                return _json({"detail": str(error)}, 404, vectors.version)
             except UsageError as error:
                 return _json({"detail": str(error)}, 422, vectors.version)
             if notes and answer:
-                (answer[0] if isinstance(answer, list) else answer)["note"] = " ".join(notes)
+                first = answer[0] if isinstance(answer, list) else answer
+                first["note"] = " ".join(filter(None, [first.get("note"), *notes]))
             return _json(answer, version=vectors.version)
 
         return await asyncio.wrap_future(self._pool.submit(self._model.query, respond))
@@ -92,10 +100,15 @@ def application(model: Served, access: Access) -> FastAPI:
 
 def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
     @routes.get("/v1/similar", response_model=list[schema.Scored])
-    async def similar(word: Words, top: Top = 10) -> Response:
-        """The nearest words by cosine. Repeat `word` for the neighbours of a mean."""
+    async def similar(word: Words, top: Top = 10, guess: bool = False) -> Response:
+        """The nearest words by cosine. Repeat `word` for the neighbours of a mean.
+
+        With `guess`, an unknown word gets a vector from its spelling, and the first item says so.
+        """
         return await quick.answer(
-            lambda vectors: _scored(vectors.most_similar(word, topn=top)), *word
+            lambda vectors: spelling.scored(vectors.most_similar(word, topn=top, guess=guess)),
+            *word,
+            guess=guess,
         )
 
     @routes.get("/v1/vector", response_model=schema.WordVector)
@@ -122,11 +135,15 @@ def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
 
     @routes.post("/v1/embed", response_model=schema.Embedded)
     async def embed(body: schema.Texts) -> Response:
-        """A vector for each text, and the words of each that the model does not know."""
+        """A vector for each text, and the words of each that the model does not know or guessed."""
 
         def embedded(vectors: Vectors) -> schema.Embedded:
-            found = vectors.embed(body.texts)
-            return {"vectors": found.vectors.tolist(), "unknown": found.unknown}
+            found = embedding.embed(vectors, body.texts, body.guess, kernels=False)
+            rows: Any = msgspec.Raw(orjson.dumps(found.vectors, option=orjson.OPT_SERIALIZE_NUMPY))
+            answer: schema.Embedded = {"vectors": rows, "unknown": found.unknown}
+            if any(found.guessed):
+                answer["guessed"] = found.guessed
+            return answer
 
         return await (slow if sum(map(len, body.texts)) > LONG_TEXT else quick).answer(embedded)
 

@@ -26,6 +26,7 @@ class Texts(BaseModel):
     texts: list[Annotated[str, StringConstraints(max_length=MAX_BODY_BYTES)]] = Field(
         max_length=MAX_TEXTS, fail_fast=True
     )
+    guess: bool = True
 
     @model_validator(mode="before")
     @classmethod
@@ -38,6 +39,7 @@ class Scored(TypedDict):
     word: str
     score: float
     note: NotRequired[str]  # in a list's first item, if a word was read as a class such as <num>
+    guessed: NotRequired[dict[str, str | None]]  # likewise: the word meant by each, if there is one
 
 
 class Counted(TypedDict):
@@ -69,6 +71,7 @@ class Expansion(TypedDict):
 class Embedded(TypedDict):
     vectors: list[list[float]]
     unknown: list[list[str]]
+    guessed: NotRequired[list[dict[str, str | None]]]  # if any text has a guessed word
 
 
 class Overview(TypedDict):
