@@ -22,6 +22,7 @@ from streamw2v.engine.snapshot import take_snapshot
 from streamw2v.errors import UsageError, flags_explained
 from streamw2v.model.model import Model, Progress
 from streamw2v.query.embedding import Embeddings, Texts, listed_texts
+from streamw2v.query.following import listed_items
 from streamw2v.query.similar import Terms, listed
 from streamw2v.query.vocabulary import Word
 from streamw2v.settings import Settings
@@ -246,6 +247,10 @@ class Word2Vec(GensimModel):
     ) -> Any:
         terms, options = (listed(positive), listed(negative)), query_options(options)
         return self._query(lambda vectors: vectors.most_similar(*terms, topn, **options))
+
+    def next(self, items: Word | Iterable[Word], topn: int = 10) -> list[tuple[str, float]]:
+        items = listed_items(items)
+        return self._query(lambda vectors: vectors.next(items, topn))
 
     def similarity(self, a: Word, b: Word) -> float:
         return self._query(lambda vectors: vectors.similarity(a, b))

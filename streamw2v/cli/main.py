@@ -17,6 +17,7 @@ COMMANDS = {
     "train": ("train", "train on stdin, files or Kafka; resumes if the model exists"),
     "similar": ("query", "the nearest words"),
     "analogy": ("query", "A is to B as C is to ?"),
+    "next": ("query", "the items that are likeliest to follow these"),
     "tokens": ("records", "each record of the input as the trainer would read it"),
     "embed": ("records", "a vector for each record of the input"),
     "evaluate": ("query", "score the vectors on analogy and similarity files"),

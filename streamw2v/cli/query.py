@@ -1,4 +1,4 @@
-"""The commands that query vectors: similar, analogy and evaluate."""
+"""The commands that query vectors: similar, analogy, next and evaluate."""
 
 import argparse
 import logging
@@ -38,6 +38,19 @@ def analogy_arguments(parser: argparse.ArgumentParser) -> None:
 def analogy(args: argparse.Namespace) -> None:
     vectors = Vectors.load(args.model, args.encoding, outputs=False)
     _print_neighbours(vectors.analogy(args.a, args.b, args.c, args.top), args)
+
+
+def next_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("items", nargs="+", metavar="ITEM", help="a session's items, oldest first")
+    _neighbour_arguments(parser)
+
+
+def next(args: argparse.Namespace) -> None:
+    vectors = Vectors.load(args.model, args.encoding)
+    vectors.require_vectors()
+    _print_neighbours(vectors.next(args.items, args.top), args)
+    if unknown := [item for item in args.items if item not in vectors]:
+        log.warning("Unknown items passed over: %d, such as %.60r.", len(unknown), unknown[0])
 
 
 def evaluate_arguments(parser: argparse.ArgumentParser) -> None:

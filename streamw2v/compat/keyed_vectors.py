@@ -228,5 +228,5 @@ def _of_rows(stored: Vectors, rows: np.ndarray) -> Vectors:
     copy.tokens_read, copy.phrases = stored.tokens_read, stored.phrases
     copy.scores = None if stored.scores is None else stored.scores[rows]
     copy.outputs = None if stored.outputs is None else stored.outputs[rows]
-    copy.from_file = stored.from_file
+    copy.from_file, copy.centre = stored.from_file, stored.centre
     return copy

@@ -1,17 +1,25 @@
 """Which items come next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.errors import UsageError
 from streamw2v.query.search import highest
 from streamw2v.query.vocabulary import Vocabulary, Word
 from streamw2v.query.words import pick
 
 RECENT_ITEMS = 8  # that have a say
 FADING = 0.6  # of an item's say, for each later one
+
+
+def listed_items(items: Word | Iterable[Word]) -> list[Word]:
+    listed = [items] if isinstance(items, Word) else list(items)
+    for place, item in enumerate(listed):
+        if not isinstance(item, Word):
+            raise UsageError(f"Item {place} is {item!r:.60}; give strings or integers.")
+    return listed
 
 
 def next_items(vocabulary: Vocabulary, items: Sequence[Word], top: int) -> list[tuple[str, float]]:
@@ -23,9 +31,9 @@ def next_items(vocabulary: Vocabulary, items: Sequence[Word], top: int) -> list[
     if top < 0:
         raise UsageError(f"topn must be 0 or more, not {top}.")
     if vocabulary.outputs is None:
-        raise Streamw2vError(
-            "Predicting needs output vectors, which a word2vec file or a model with --loss hs "
-            "does not have; use `similar`, or train with another --loss."
+        raise UsageError(
+            "What comes next is read from output vectors, which a word2vec file or a model with "
+            "--loss hs does not have; use `similar`, or train with another --loss."
         )
     given = [row for item in items if (row := vocabulary.find(item)) is not None]
     if not given:

@@ -1,5 +1,6 @@
 """The queries that programs can make of word vectors."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from streamw2v.arrays import unit
 from streamw2v.errors import Streamw2vError, UsageError
-from streamw2v.query import embedding, similar, spelling
+from streamw2v.query import embedding, following, similar, spelling
 from streamw2v.query.embedding import Embeddings, Texts
 from streamw2v.query.similar import Terms
 from streamw2v.query.vocabulary import Vocabulary, Word
@@ -47,6 +48,10 @@ class Vectors(Vocabulary):
     def analogy(self, a: Word, b: Word, c: Word, topn: int = 10) -> list[tuple[str, float]]:
         """`a` is to `b` as `c` is to these."""
         return similar.neighbours(self, similar.weighted_sum(self, [b, c], [a]), topn)
+
+    def next(self, items: Word | Iterable[Word], topn: int = 10) -> list[tuple[str, float]]:
+        """The likeliest other items to follow these, oldest first. Unknown ones are passed over."""
+        return following.next_items(self, following.listed_items(items), topn)
 
     def similarity(self, a: Word, b: Word) -> float:
         """The cosine of two words."""

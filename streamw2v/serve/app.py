@@ -121,6 +121,11 @@ def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
         """`a` is to `b` as `c` is to what?"""
         return await quick.answer(lambda vectors: _scored(vectors.analogy(a, b, c, top)), a, b, c)
 
+    @routes.get("/v1/next", response_model=list[schema.Scored])
+    async def next_items(word: schema.Items, top: Top = 10) -> Response:
+        """The likeliest other items to follow these, oldest first. Unknown ones are passed over."""
+        return await quick.answer(lambda vectors: _scored(vectors.next(word, top)))
+
     @routes.get("/v1/expand", response_model=schema.Expansion)
     async def expand(
         q: Text,

@@ -12,6 +12,7 @@ from streamw2v.status import Status
 
 MAX_BODY_BYTES = 1 << 20
 MAX_TEXTS = 1000
+MAX_ITEMS = 1000
 MAX_TOP = 1000
 MAX_QUERY_WORDS = 32
 MAX_QUERY_CHARACTERS = 2048
@@ -19,6 +20,7 @@ MAX_QUERY_CHARACTERS = 2048
 QueryText = Annotated[str, StringConstraints(min_length=1, max_length=MAX_QUERY_CHARACTERS)]
 Text = Annotated[QueryText, Query()]
 Words = Annotated[list[QueryText], Query(min_length=1, max_length=MAX_QUERY_WORDS)]
+Items = Annotated[list[QueryText], Query(min_length=1, max_length=MAX_ITEMS)]
 Top = Annotated[int, Query(ge=1, le=MAX_TOP, description="most words to return")]
 
 
