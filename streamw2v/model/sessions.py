@@ -4,6 +4,7 @@ There is no clock but each session's own, so the order of different users' event
 A session ends when its user's next event is over a gap away, or when it makes room for others.
 """
 
+import logging
 import os
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -17,10 +18,10 @@ from streamw2v.model.layout import END, GONE
 from streamw2v.model.lexicon import Lexicon
 from streamw2v.model.session_table import (
     HELD,
-    IS_NEWEST_FIRST,
     LATE,
     LEAST_STAMP,
     LONGEST,
+    MIRRORED,
     NEXT_STAMP,
     SIZE,
     TAKEN,
@@ -30,11 +31,22 @@ from streamw2v.model.session_table import (
     SessionTable,
 )
 from streamw2v.settings import Settings
-from streamw2v.text.event_order import NEWEST_FIRST, Events
+from streamw2v.text.event_order import BACKWARDS, NEWEST_FIRST, UNCLEAR, Events
 from streamw2v.text.keys import NO_KEY
 from streamw2v.text.times import SECOND
 
 CLOSED_AT_ONCE = 4  # a full table closes one session in so many
+UNCLEAR_BLOCKS = 2  # that are still taken as newest first; a file's last ones are short
+FULL = (
+    "As many sessions are open as --max-sessions allows, so those that have been silent longest "
+    "are closed; raise it if over three quarters as many users are active within --session-gap."
+)
+ROBOT = (
+    f"A session loops over a few items, or has over {LONGEST:,}, as a robot's does; "
+    "the rest of such a session is counted, but not trained."
+)
+
+log = logging.getLogger(__name__)
 
 
 class Runs(NamedTuple):
@@ -61,7 +73,7 @@ class OpenSessions:
             items=reserve((most, min(settings.window, LONGEST)), np.int32),
         )
         self._journaled = 0  # sessions with a lower stamp are in the journal as they are
-        self.held = self.displaced = 0  # by this process: robots' items, and sessions closed
+        self._said: set[str] = set()
 
     @property
     def size(self) -> int:
@@ -84,10 +96,8 @@ class OpenSessions:
         round. Its history then stands after its new items.
         """
         table = self._table
-        if events.direction and len(ids):
-            table.counters[IS_NEWEST_FIRST] = events.direction == NEWEST_FIRST
         new = Arrivals(events.users.view(np.int64), events.times, ids, events.tokens.keys)
-        if is_mirrored := table.counters[IS_NEWEST_FIRST]:
+        if is_mirrored := len(ids) and self._is_newest_first(events.direction):
             new = Arrivals(*(column[::-1].copy() for column in new._replace(times=-new.times)))
         out = np.empty(len(ids) * (table.items.shape[1] + 2), np.int32)
         held, progress = np.empty_like(ids), np.zeros(3, np.int64)
@@ -96,7 +106,9 @@ class OpenSessions:
             if progress[TAKEN] == len(ids):
                 break
             self._close_least_recent()
-        self.held += int(progress[HELD])
+            self._say(FULL)
+        if progress[HELD]:
+            self._say(ROBOT)
         runs = out[: progress[WRITTEN]]
         if is_mirrored and len(runs):
             runs = np.append(runs[-2::-1], np.int32(END))
@@ -136,7 +148,7 @@ class OpenSessions:
         if "session_heads" not in state:
             return
         counters, saved = self._table.counters, state["session_counters"]
-        counters[NEXT_STAMP], counters[IS_NEWEST_FIRST] = saved[NEXT_STAMP], saved[IS_NEWEST_FIRST]
+        counters[NEXT_STAMP], counters[MIRRORED] = saved[NEXT_STAMP], saved[MIRRORED]
         if saved[LEAST_STAMP] > counters[LEAST_STAMP]:
             counters[LEAST_STAMP] = saved[LEAST_STAMP]
             self._drop_old()
@@ -160,6 +172,20 @@ class OpenSessions:
             items = changes["session_items"].copy()
             renumber(items.reshape(-1), new_ids)
             self.restore({**changes, "session_items": items})
+
+    def _is_newest_first(self, direction: int) -> bool:
+        """It must keep being shown, so that a live stream is never left turned round."""
+        counters = self._table.counters
+        if direction == NEWEST_FIRST or (direction == BACKWARDS and counters[MIRRORED]):
+            counters[MIRRORED] = 1 + UNCLEAR_BLOCKS
+        else:
+            counters[MIRRORED] = max(counters[MIRRORED] - 1, 0) * (direction == UNCLEAR)
+        return bool(counters[MIRRORED])
+
+    def _say(self, news: str) -> None:
+        if news not in self._said:
+            self._said.add(news)
+            log.info("%s", news)
 
     def _arrays(self, which: Array | slice) -> dict[str, Array]:
         table = self._table
@@ -191,7 +217,6 @@ class OpenSessions:
         table, count = self._table, self.size // CLOSED_AT_ONCE
         table.counters[LEAST_STAMP] = np.partition(table.stamps, count)[count]
         self._drop_old()
-        self.displaced += count
 
     def _drop_old(self) -> None:
         self._table.slots.fill(0)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from streamw2v.query.vectors import Vectors
-from streamw2v.query.vocabulary import PUBLISHED
+from streamw2v.query.vocabulary import PREDICTING, PUBLISHED
 from streamw2v.serve.served import Answer
 from streamw2v.status import Status, drift_of, movers_of
 from streamw2v.store.follow import follow
@@ -20,7 +20,7 @@ class SavedModel:
     """A request keeps the state that it began with, even if its files are deleted meanwhile."""
 
     def __init__(self, directory: ModelDirectory) -> None:
-        self._checkpoints = follow(directory, [*PUBLISHED, "outputs"], every_change=True)
+        self._checkpoints = follow(directory, [*PUBLISHED, *PREDICTING], every_change=True)
         self._current: tuple[Checkpoint, Vectors] | None = None
         if directory.versions():  # before the port opens, so that the first request succeeds
             self._take(next(self._checkpoints))
@@ -53,9 +53,15 @@ class SavedModel:
 
     def _take(self, checkpoint: Checkpoint) -> None:
         vectors, (before, known) = Vectors.of(checkpoint), self._current or (None, None)
-        if before and known and before.arrays["words"] is checkpoint.arrays["words"]:
-            vectors.index = known.index
-        len(vectors.index)  # builds it now, and not in some request
+        if before and known:
+            vectors.latest_index = known.latest_index
+            if before.arrays["words"] is checkpoint.arrays["words"]:
+                vectors.words, vectors.index = known.words, known.index
+                vectors.word_hashes = known.word_hashes
+        # The indexes are built now, and not in some request.
+        len(vectors.index)
+        if vectors.latest_index.is_used:
+            _ = vectors.spelling_index
         self._current = checkpoint, vectors
         if not before or before.version != checkpoint.version:
             log.info("Answering from checkpoint %d.", checkpoint.version)
