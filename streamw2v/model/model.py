@@ -83,6 +83,7 @@ class Model:
         self.sessions = OpenSessions(settings) if settings.sessions else None
         self.epoch_sessions: OpenSessions | None = None  # of a later epoch, and never saved
         self.changes = 0  # goes up whenever there is something new to save
+        self.forgettings = 0  # goes up whenever words or users are forgotten
         self.to_retrain = 0  # tokens whose training a crash has undone in part
         self._rng = np.random.default_rng(settings.seed)
         self._waiting: list[Array] = []  # ids that have earned a row in a full vocabulary
@@ -246,6 +247,7 @@ class Model:
             self._renumber(lexicon.keep_only(np.isin(np.arange(len(lexicon)), ids, invert=True)))
         self._tables, self.hot_nodes = NO_TABLES, self.hot_nodes[:0]
         self.changes += 1
+        self.forgettings += 1
         return len(ids)
 
     def forget_users(self, users: Array) -> int:
@@ -255,6 +257,7 @@ class Model:
         closed = self.sessions.forget(users)
         self.progress.open_sessions = self.sessions.size
         self.changes += 1
+        self.forgettings += 1
         return closed
 
     def state(self) -> dict[str, Array]:
