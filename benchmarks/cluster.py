@@ -147,7 +147,9 @@ def new_word(folder, _):
                 broker.send("text", [f"{word} {line}" for line in lines[:5]], range(4))
                 wait_for(lambda word=word: client.get(f"/v1/similar?word={word}").is_success)
                 delays.append(time.monotonic() - began)
-    row("seconds until it is served: median, most", f"{np.median(delays):.1f}", f"{max(delays):.1f}")
+    row(
+        "seconds until it is served: median, most", f"{np.median(delays):.1f}", f"{max(delays):.1f}"
+    )
 
 
 def fed(model, ranks, replay):
@@ -180,8 +182,8 @@ def round_cost(*_):
             update, report = timed(fed(replica, *text).take_update, CAPACITY)
 
             def merge(workers, update=update, merger=merger):
-                merger.unspelled([update] * workers)
-                merger.merge([Contribution(update)] * workers)
+                merger.census.unspelled([update] * workers)
+                merger.merge([Contribution(update)] * workers, Settings.alpha)
 
             one, five = (timed(merge, workers)[1] for workers in (1, 5))
             telling = timed(bulletin.refresh)[1]

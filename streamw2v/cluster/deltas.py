@@ -1,4 +1,4 @@
-"""Finds the rows that have changed, and the kernels that pack, merge and unpack the changes."""
+"""Finds the rows that have changed, and packs, unpacks and sums the changes."""
 
 from typing import Annotated
 
@@ -13,13 +13,14 @@ Halves = Annotated[Array, np.uint16]  # bfloat16, [rows, dim]
 
 
 def trained_matrices(weights: Weights) -> dict[str, Array]:
-    return {name: weights.by_row[name] for name in weights.matrices._fields if name in weights.by_row}
+    """Those that SGD changes, by their names in a checkpoint."""
+    return {n: a for n, a in weights.by_row.items() if any(a is m for m in weights.matrices)}
 
 
 def averaged_matrices(weights: Weights) -> dict[str, Array]:
-    width, trained = weights.matrices.inputs.shape[1:], weights.matrices._fields
-    matrices = {name: a for name, a in weights.by_row.items() if a.shape[1:] == width}
-    return {name: matrix for name, matrix in matrices.items() if name not in trained}
+    """The running averages of those."""
+    width, trained = weights.matrices.inputs.shape[1:], trained_matrices(weights)
+    return {n: a for n, a in weights.by_row.items() if a.shape[1:] == width and n not in trained}
 
 
 def marks(matrix: Array, size: int) -> Array:
@@ -97,35 +98,3 @@ def accumulate(
                 total[d] += value
                 square += value * value
             squares[rows[i]] += square
-
-
-@reduction
-def add_merged(
-    matrix: Float32s, sums: Float32s, squares: Float32s, rows: Int32s, limits: Float32s
-) -> None:
-    """Adds each row's summed changes d, scaled by Σ‖d‖² / ‖Σd‖² or by its limit if that is less.
-
-    So changes that are orthogonal add up, and those that agree are averaged. Clears the sums.
-    """
-    for i in range(len(rows)):
-        row, total, square = matrix[uint64(rows[i])], sums[uint64(rows[i])], float32(1e-30)
-        for d in range(len(total)):
-            square += total[d] * total[d]
-        scale = min(limits[i], squares[rows[i]] / square)
-        for d in range(len(total)):
-            row[d] += scale * total[d]
-            total[d] = 0
-        squares[rows[i]] = 0
-
-
-@compiled
-def set_means(
-    matrix: Float32s, sums: Float32s, squares: Float32s, rows: Int32s, totals: Float32s
-) -> None:
-    """Sets each row to its sum over its total of scales. Clears the sums."""
-    for i in range(len(rows)):
-        row, total, scale = matrix[uint64(rows[i])], sums[uint64(rows[i])], float32(1) / totals[i]
-        for d in range(len(total)):
-            row[d] = scale * total[d]
-            total[d] = 0
-        squares[rows[i]] = 0

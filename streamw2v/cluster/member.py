@@ -66,7 +66,7 @@ class Member:
         self._run: _Run | None = None
 
     def start(self, assignment: Assignment, snapshot: Contents, grant: Grant) -> None:
-        model = self._model = Replica(snapshot)
+        model = self._model = Replica(snapshot, assignment.portion.share)
         self._engine, self._assignment = Engine(model, assignment.threads), assignment
         self._allowance, self._read = grant.allowance, grant.read
         self._reported = self._merged = model.progress.tokens_trained

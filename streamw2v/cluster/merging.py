@@ -7,12 +7,17 @@ import numpy as np
 
 from streamw2v.arrays import Array, lengths, reserve
 from streamw2v.cluster import deltas
+from streamw2v.cluster.combining import Sums, add_merged, blend_averages, curvature_of
+from streamw2v.cluster.counting import Census
 from streamw2v.cluster.deltas import where
 from streamw2v.cluster.messages import Update
 from streamw2v.cluster.pairs import add_pairs
-from streamw2v.cluster.replica import MOST_REVISITED, revisit
-from streamw2v.model.entries import CANDIDATE, WAITING, renumber
 from streamw2v.model.model import Model
+
+# The logistic slope summed over a context word's targets is about a third of this. But both sides
+# of a pair mend the same error, and a word's own contexts are more alike than a sample.
+PAIR_SLOPE = 0.9
+PARTNERS = 1024  # rows that are sampled for a curvature
 
 
 class Contribution(NamedTuple):
@@ -22,86 +27,28 @@ class Contribution(NamedTuple):
 
 class Merger:
     def __init__(self, model: Model) -> None:
-        self._model = model
-        self._sums = reserve(model.weights.matrices.inputs.shape, np.float32)
-        self._squares = reserve(model.settings.max_vocab, np.float32)
-        self._newcomers = np.empty(0, np.uint64)  # keys of words that were given rows here
+        self._model, self.census = model, Census(model)
+        shape = model.weights.matrices.inputs.shape
+        self._sums = Sums(reserve(shape, np.float32), reserve(shape[0], np.float32))
+        self._rng = np.random.default_rng(model.settings.seed)
 
-    def unspelled(self, updates: Sequence[Update]) -> list[Array]:
-        """For each update, the places of the tokens that these bring to --min-count as bare keys.
-
-        Call this between blocks.
-        """
-        lexicon, bare, keys, counts = self._model.lexicon, [], [], []
-        for update in updates:
-            ids = lexicon.look_up(update.keys).ids
-            bare.append(where((ids < 0) | (lexicon.entries.lengths[ids.clip(0)] == 0)))
-            keys.append(update.keys[bare[-1]])
-            counts.append(update.tally.counts[bare[-1]])
-        distinct, which = np.unique(np.concatenate(keys), return_inverse=True)
-        ids = lexicon.look_up(distinct).ids
-        totals = np.bincount(which, np.concatenate(counts), len(distinct))
-        is_enough = totals + lexicon.entries.counts[ids.clip(0)] * (ids >= 0) >= self._min_count
-        verdicts = np.split(is_enough[which], np.cumsum([len(places) for places in bare[:-1]], dtype=int))
-        return [places[verdict] for places, verdict in zip(bare, verdicts, strict=True)]
-
-    def merge(self, contributions: Sequence[Contribution]) -> list[Array | None]:
+    def merge(self, contributions: Sequence[Contribution], rate: float) -> list[Array | None]:
         """Exclusive. Returns for each the counts of its pairs, if the model learns phrases."""
         model, updates = self._model, [each.update for each in contributions]
-        pairs = model.counter.pairs
-        self._count(contributions)
-        rows = [self._rows_of(update) for update in updates]
-        self._merge_visits(updates, rows)
-        for name, matrix in deltas.trained_matrices(model.weights).items():
-            self._merge_changes(name, matrix, contributions, rows)
-        for name, matrix in deltas.averaged_matrices(model.weights).items():
-            self._merge_averages(name, matrix, updates, rows)
-        if len(model.rows) and not model.progress.pretrained:
-            model.weights.recentre(len(model.rows))
-        losses = [u.loss for u in updates if u.loss is not None and u.progress["tokens_read"]]
-        model.progress.loss = float(np.mean(losses)) if losses else model.progress.loss
+        self.census.add(updates)
+        if len(model.rows):
+            rows = [self._rows_of(update) for update in updates]
+            self._merge_changes(contributions, rows, rate)
+            if not model.progress.pretrained:
+                model.weights.recentre(len(model.rows))
+            self._merge_visits(updates, rows)
+            self._merge_averages(updates, rows)
+        if losses := [u.loss for u in updates if u.loss and u.progress["tokens_read"]]:
+            model.progress.loss = float(np.mean(losses))
+        model.progress.learning_rate = rate
         model.changes += 1
+        pairs = model.counter.pairs
         return [add_pairs(pairs, *u.pairs) if pairs and u.pairs else None for u in updates]
-
-    def revisit_untrained(self) -> None:
-        """Between blocks. The driver's next plan then gives vectors to new words that lack them."""
-        model, keys, self._newcomers = self._model, self._newcomers, self._newcomers[:0]
-        ids = model.lexicon.look_up(keys).ids
-        rows = model.lexicon.entries.row_of[ids[ids >= 0]]
-        rows = rows[rows >= 0]
-        revisit(model, model.rows.ids[rows[model.weights.averages.norms[rows] == 0]])
-
-    @property
-    def _min_count(self) -> int:
-        return self._model.settings.min_count
-
-    def _count(self, contributions: Sequence[Contribution]) -> None:
-        model, lexicon, counted = self._model, self._model.lexicon, []
-        halvings = model.counter.halvings
-        model.counter.advance(sum(each.update.progress["tokens_kept"] for each in contributions))
-        if model.counter.halvings != halvings:
-            model.rows.reweigh()
-        for update, _ in contributions:
-            counted.append(ids := lexicon.identify(lexicon.look_up(update.keys), add=True))
-            entries, (counts, weights, scores) = lexicon.entries, update.tally
-            entries.counts[ids] += counts
-            entries.aged[ids] += counts - weights
-            entries.scores[ids[scores != 0]] = scores[scores != 0]
-            if model.settings.replay:
-                renumber(replay := update.replay.copy(), ids)
-                model.replay.append(replay, entries)
-            if model.sessions and update.sessions:
-                model.sessions.merge(lexicon, update.sessions)
-            for name, added in update.progress.items():
-                setattr(model.progress, name, getattr(model.progress, name) + added)
-            model.move_positions(update.positions)
-        ids, entries = np.concatenate(counted), lexicon.entries
-        ids = ids[(entries.row_of[ids] == CANDIDATE) & (entries.counts[ids] >= self._min_count)]
-        earned = np.unique(ids[(lexicon.weights(ids) > model.rows.min_weight) & (entries.lengths[ids] > 0)])
-        entries.row_of[earned] = WAITING
-        self._newcomers = np.append(self._newcomers, entries.keys[earned])[-MOST_REVISITED:]
-        model.admit(earned, trained=earned)  # each worker replays its own sightings of them
-        model.upkeep()
 
     def _rows_of(self, update: Update) -> Array:
         """Negative for a word that has a row only on its worker."""
@@ -109,53 +56,91 @@ class Merger:
         ids = lexicon.look_up(update.row_keys).ids
         return np.where(ids >= 0, lexicon.entries.row_of[ids.clip(0)], ids)
 
+    def _merge_changes(
+        self, contributions: Sequence[Contribution], all_rows: Sequence[Array], rate: float
+    ) -> None:
+        model, size, settings = self._model, len(self._model.rows), self._model.settings
+        visits, squares = np.zeros((2, size + 1), np.float32)  # the last is for words with no row
+        for (update, _), rows in zip(contributions, all_rows, strict=True):
+            rows, own = rows.clip(-1), update.visits.astype(np.float32)
+            visits[rows] += own
+            squares[rows] += own * own
+        workers = visits * visits / np.maximum(squares, 1)  # as if they had equal shares
+        contexts = 2 * settings.window if settings.fixed_window else settings.window + 1
+        pairs = 1 if settings.architecture == "cbow" else contexts
+        work = visits[:size] * np.float32(rate * pairs * PAIR_SLOPE)
+        inputs, outputs, _ = model.weights.matrices
+        sample = self._sample()
+        of_inputs, of_outputs = (curvature_of(m[sample], settings.dim) for m in (outputs, inputs))
+        for name, matrix in deltas.trained_matrices(model.weights).items():
+            for (update, scales), rows in zip(contributions, all_rows, strict=True):
+                places, values = update.changes[name]
+                rows = rows[places]
+                scale = np.ones(len(rows), np.float32) if scales is None else scales[rows.clip(0)]
+                deltas.accumulate(*self._sums, rows, values, scale)
+            rows = where(self._sums.squares[:size] != 0)
+            if matrix is inputs:
+                boosted = work * model.weights.averages.boosts[:size]
+                add_merged(matrix, self._sums, rows, boosted, workers, of_inputs)
+            else:
+                add_merged(matrix, self._sums, rows, work, workers, of_outputs)
+
+    def _sample(self) -> Array:
+        """Rows, about as often as they are trained."""
+        chances = np.cumsum(
+            np.maximum(self._model.lexicon.weights(self._model.rows.ids), 0) ** 0.75
+        )
+        rows: Array = chances.searchsorted(self._rng.random(PARTNERS) * chances[-1])
+        return rows
+
     def _merge_visits(self, updates: Sequence[Update], all_rows: Sequence[Array]) -> None:
         averages, now = self._model.weights.averages, self._model.progress.tokens_kept
         for update, rows in zip(updates, all_rows, strict=True):
-            chosen = (rows >= 0) & (update.visits != 0) & ~update.has_new_sense
+            chosen = where((rows >= 0) & (update.visits != 0) & ~update.has_new_sense)
             rows = rows[chosen]
             averages.history[rows, 0] += update.visits[chosen]
-            averages.history[rows, 1], averages.history[rows, 2] = averages.history[rows, 0], now
             old = averages.boosts[rows]  # each moves towards 1, and stops there
             new = old + update.boosts[chosen]
             averages.boosts[rows] = new.clip(np.minimum(old, 1), np.maximum(old, 1))
         for update, rows in zip(updates, all_rows, strict=True):
-            chosen = (rows >= 0) & update.has_new_sense
+            chosen = where((rows >= 0) & update.has_new_sense)
             rows = rows[chosen]
-            averages.history[rows, :2] = update.visits[chosen, None]
+            averages.history[rows, 0], averages.history[rows, 1] = update.visits[chosen], 0
             averages.boosts[rows], averages.changed_at[rows] = update.boosts[chosen], now
             averages.fits[rows] = 0
 
-    def _merge_changes(
-        self, name: str, matrix: Array, contributions: Sequence[Contribution],
-        all_rows: Sequence[Array],
-    ) -> None:  # fmt: skip
-        for (update, scales), rows in zip(contributions, all_rows, strict=True):
-            places, values = update.changes[name]
-            rows = rows[places]
-            scale = np.ones(len(rows), np.float32) if scales is None else scales[rows.clip(0)]
-            deltas.accumulate(self._sums, self._squares, rows, values, scale)
-        rows = where(self._squares[: len(self._model.rows)] != 0)
-        limits = self._limits(name, rows, contributions, all_rows)
-        deltas.add_merged(matrix, self._sums, self._squares, rows, limits)
+    def _merge_averages(self, updates: Sequence[Update], all_rows: Sequence[Array]) -> None:
+        """As after a batch on one machine, which has one sample of the row to add.
 
-    def _limits(self, name, rows, contributions, all_rows):
-        return np.ones(len(rows), np.float32)
-
-    def _merge_averages(
-        self, name: str, matrix: Array, updates: Sequence[Update], all_rows: Sequence[Array]
-    ) -> None:
-        """The mean of the workers' own, by their visits.
-
-        An average of merged rows would get one sample in a round, which is too few in long ones.
+        A round that is as long as the average's span would leave only that sample in it. So the
+        longer the round, the more the workers' own averages take its place.
         """
-        totals = np.zeros(len(self._model.rows), np.float32)
-        for update, rows in zip(updates, all_rows, strict=True):
-            places, values = update.averages[name]
-            rows, shares = rows[places], (1 + update.visits[places]).astype(np.float32)
-            deltas.accumulate(self._sums, self._squares, rows, values, shares)
-            totals[rows[rows >= 0]] += shares[rows >= 0]
-        rows = where(totals)
-        deltas.set_means(matrix, self._sums, self._squares, rows, totals[rows])
-        if name == "vectors":
-            self._model.weights.averages.norms[rows] = lengths(matrix[rows])
+        weights, size = self._model.weights, len(self._model.rows)
+        averages, schedule, now = (
+            weights.averages,
+            weights.schedule,
+            self._model.progress.tokens_kept,
+        )
+        horizon = max(1.0, min(schedule.horizon, now / schedule.recency))
+        trust = min(1.0, sum(update.progress["tokens_kept"] for update in updates) / horizon)
+        is_visited = np.zeros(size + 1, np.bool_)
+        for update, own in zip(updates, all_rows, strict=True):
+            is_visited[own[update.visits != 0].clip(-1)] = True
+        rows = where(is_visited[:size])
+        visits, averaged, then = averages.history[rows].T
+        shares = np.maximum(schedule.recency * (visits - averaged) / visits, (now - then) / horizon)
+        shares = shares.clip(0, 1).astype(np.float32)
+        averages.history[rows, 1], averages.history[rows, 2] = visits, now
+        for name, matrix in deltas.averaged_matrices(weights).items():
+            totals = np.zeros(size + 1, np.float32)
+            for update, own in zip(updates, all_rows, strict=True):
+                places, values = update.averages[name]
+                scales = update.visits[places].astype(np.float32)
+                own = np.where(scales != 0, own[places], -1).clip(-1)
+                deltas.accumulate(*self._sums, own, values, scales)
+                totals[own] += scales
+            is_input = matrix is averages.vectors
+            merged = weights.matrices.inputs if is_input else weights.matrices.outputs
+            centre = weights.centre * is_input
+            blend_averages(matrix, merged, centre, self._sums, rows, totals, trust, shares)
+        averages.norms[rows] = lengths(averages.vectors[rows])

@@ -34,6 +34,7 @@ class Update(NamedTuple):
     keys: Array
     tally: Tally  # added, for each of `keys`
     replay: Array  # the new text, as places in `keys`
+    replay_start: int  # where it stands in the worker's buffer
     pairs: tuple[Array, Array] | None  # keys of pairs, and what was added to their counts
     sessions: Exported | None  # the open ones that have had an event
     row_keys: Array  # the words whose rows have changed

@@ -169,7 +169,10 @@ class TrainingWorker(Member):
 
     def __init__(self) -> None:
         super().__init__()
-        own_log, queue = logging.getLogger("streamw2v"), SimpleNamespace(put_nowait=self.messages.append)
+        own_log, queue = (
+            logging.getLogger("streamw2v"),
+            SimpleNamespace(put_nowait=self.messages.append),
+        )
         own_log.addHandler(QueueHandler(queue))
         own_log.setLevel(logging.INFO)
         own_log.propagate = False
@@ -192,7 +195,8 @@ def _knock(address: str) -> None:
 def _cpus() -> list[float]:
     import ray
 
-    return [node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"]]
+    nodes = ray.nodes()  # type: ignore[no-untyped-call]
+    return [node["Resources"].get("CPU", 0) for node in nodes if node["Alive"]]
 
 
 def _places(threads: int) -> int:

@@ -22,6 +22,7 @@ from streamw2v.model.replay import MOST_NEW_WORDS
 from streamw2v.model.sessions import Exported
 from streamw2v.model.weights import Weights
 from streamw2v.settings import Settings
+from streamw2v.sources.share import WHOLE, Share
 from streamw2v.store.models import Contents
 
 ADDED_UP = ("tokens_read", "records_read", "records_skipped", "tokens_kept", "tokens_trained")
@@ -96,12 +97,14 @@ class Replica(Model):
 
     counter: SharedCounter
 
-    def __init__(self, snapshot: Contents) -> None:
+    def __init__(self, snapshot: Contents, share: Share = WHOLE) -> None:
         settings = Settings.of(snapshot.manifest["settings"])
         super().__init__(settings, SharedCounter(settings))
         self.positions = dict(snapshot.manifest["positions"])
         self.progress = Progress(**snapshot.manifest["progress"])
         self.restore(snapshot.arrays)
+        sightings = self.lexicon.entries.sightings[: len(self.lexicon)]
+        sightings[sightings % share.total != share.number] = 0  # or all would replay the same
         size = len(self.rows)
         self._base = Weights(settings)  # the part of each row that the driver has
         self._average_marks: dict[str, Array] = {}
@@ -110,7 +113,9 @@ class Replica(Model):
             self._average_marks[name][:size] = marks(matrix, size)
         for name in self._base.by_row.keys() - self._average_marks.keys():
             self._base.by_row[name][:size] = self.weights.by_row[name][:size]
-        self._owners = reserve(settings.max_vocab, np.uint64)  # the key in each of the driver's rows
+        self._owners = reserve(
+            settings.max_vocab, np.uint64
+        )  # the key in each of the driver's rows
         self._owners[:size] = self.lexicon.entries.keys[self.rows.ids]
         self._pairs = SharedPairs(self.counter.pairs) if self.counter.pairs else None
         self._reported, self._changes_taken = asdict(self.progress), self.changes
@@ -149,8 +154,8 @@ class Replica(Model):
         renumber(replay, places)
         update = Update(
             {name: progress[name] - reported[name] for name in ADDED_UP}, self.progress.loss,
-            positions, entries.keys[ids], tally, replay, self._pairs and self._pairs.take(),
-            self._take_sessions(), *self._take_rows(),
+            positions, entries.keys[ids], tally, replay, self.replay.written - len(replay),
+            self._pairs.take() if self._pairs else None, self._take_sessions(), *self._take_rows(),
         )  # fmt: skip
         self.counter.may_prune = True
         self.upkeep()
@@ -175,8 +180,10 @@ class Replica(Model):
         for name, (places, values) in news.matrices.items():
             matrix, base = self.weights.by_row[name], self._base.by_row[name]
             deltas.rebase(matrix, base, row_of[self._ids(places)], values)
-        rows, own, base = row_of[self._ids(news.visited_rows)], self.weights.averages, self._base
-        shared = base.averages
+        self._follow_visits(row_of[self._ids(news.visited_rows)], news)
+
+    def _follow_visits(self, rows: Array, news: News) -> None:
+        own, shared = self.weights.averages, self._base.averages
         is_unchanged = own.changed_at[rows] == shared.changed_at[rows]  # or it starts afresh here
         rows, visits, boosts = (a[is_unchanged] for a in (rows, news.visits, news.boosts))
         afresh = rows[visits < shared.history[rows, 0]]  # another worker saw its sense change
@@ -229,7 +236,10 @@ class Replica(Model):
         ids = ids[row_of[ids] < 0]
         rows = self.rows.free(len(ids))
         if lacking := len(ids) - len(rows):
-            is_spare, shared = np.ones(len(self.rows), np.bool_), row_of[self._ids(slice(news.size))]
+            is_spare, shared = (
+                np.ones(len(self.rows), np.bool_),
+                row_of[self._ids(slice(news.size))],
+            )
             is_spare[shared[shared >= 0]] = False
             rows = np.concatenate([rows, where(is_spare)[:lacking]])
         self.assign(rows, ids, self.progress.tokens_read)

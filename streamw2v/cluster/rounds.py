@@ -26,6 +26,7 @@ from streamw2v.engine.snapshot import take_snapshot
 from streamw2v.errors import Streamw2vError
 from streamw2v.sources.base import SILENCE, Block
 
+STARTING_SECONDS = 10.0  # that the first round waits for all workers
 STOPPING_SECONDS = 10.0  # for the workers' last reports, beyond the usual grace
 RETRY_SECONDS = 5.0  # before another worker tries a source that would not start
 
@@ -46,7 +47,7 @@ class Rounds:
         self._sessions = SessionCheck(self._model.settings.session_key)
         self._trickle = self._model.settings.batch_words // 4  # tokens in a round, at most
         self._round = 0  # counts the merges that had training from workers that were on time
-        self._forgotten = len(self._model.lexicon.forgotten)
+        self._forgettings = self._model.forgettings
         self._stop_by: float | None = None
         self._failures: list[Failure] = []
 
@@ -76,7 +77,7 @@ class Rounds:
 
     def _step(self) -> Generator[Block | None, None, None]:
         if self._has_forgotten:  # a new worker has the words in none of its buffers
-            self._forgotten, self._bulletin = len(self._model.lexicon.forgotten), Bulletin(self._model)
+            self._forgettings, self._bulletin = self._model.forgettings, Bulletin(self._model)
             for seat in self.seats:
                 seat.vacate()
         self._collect()
@@ -100,10 +101,17 @@ class Rounds:
 
     @property
     def _has_forgotten(self) -> bool:
-        return self._forgotten != len(self._model.lexicon.forgotten)
+        return self._forgettings != self._model.forgettings
 
     def _is_waiting(self) -> bool:
         """Whether a worker that is usually quick has yet to answer, and still may."""
+        starting = [seat.waited for seat in self.seats if seat.method == "start"]
+        if (
+            not self._round
+            and min(starting, default=np.inf) < STARTING_SECONDS
+            and not self._stop_by
+        ):
+            return True
         asked = (s for s in self.seats if s.answer and s.method in ("report", "spell", "follow"))
         return any(not seat.is_slow and seat.waited < self._pacing.grace for seat in asked)
 
@@ -146,14 +154,16 @@ class Rounds:
 
     def _ask_for_spellings(self, held: Sequence[Seat]) -> bool:
         """Of the words that these reports bring to --min-count. Says whether there were any."""
-        reports = [(seat, seat.report.update) for seat in held if seat.report and seat.report.update]
+        reports = [
+            (seat, seat.report.update) for seat in held if seat.report and seat.report.update
+        ]
         if not reports:
             return False
         with self._locks.in_order():
             for seat, _ in reports:
                 while seat.words:
                     self._model.lexicon.add_words(seat.words.pop())
-            wanted = self._merger.unspelled([update for _, update in reports])
+            wanted = self._merger.census.unspelled([update for _, update in reports])
         for (seat, _), places in zip(reports, wanted, strict=True):
             if len(places):
                 seat.call("spell", places)
@@ -174,11 +184,11 @@ class Rounds:
                     return
                 parts = [Contribution(u, self._scales(seat)) for seat, u in updates.items()]
                 try:
-                    pair_counts = dict(zip(updates, self._merger.merge(parts), strict=True))
+                    counts = self._merger.merge(parts, self._rate.advance(read))
                 except BaseException:
                     self._engine.is_sound = False
                     raise
-                self._rate.advance(read)
+            pair_counts = dict(zip(updates, counts, strict=True))
             self._round += any(seat in updates for seat in on_time)
         is_whole = bool(on_time) or len(held) == len(self.seats)  # rather than a late report
         self.is_busy = read > self._trickle if is_whole else self.is_busy
@@ -191,11 +201,11 @@ class Rounds:
     def _revisiting(self) -> Block:
         """An empty block, whose plan trains the new words that no worker has."""
         with self._locks.in_order():
-            self._merger.revisit_untrained()
+            self._merger.census.revisit_untrained()
         return Block(b"")
 
     def _scales(self, seat: Seat) -> Array | None:
-        """A late worker has redone much of what the others did to a row, so it counts as one of many."""
+        """A late worker has redone much of what others did to a row, so it counts as one of N."""
         if seat.round == self._round:
             return None
         contested = self._bulletin.trained_since(seat.edition)
@@ -242,7 +252,9 @@ class Rounds:
         least_work = self._assignments[0].threads * settings.batch_words * (1 + settings.replay)
         active = [other for other in self.seats if other.is_active]
         taken = sum(other.allowance > 0 and not other.is_slow for other in active)
-        if not (self.is_busy and seat.is_active and taken >= self._pacing.turns(trained, least_work)):
+        if not (
+            self.is_busy and seat.is_active and taken >= self._pacing.turns(trained, least_work)
+        ):
             seat.allowance = self._pacing.allowance(trained, len(active) or len(self.seats))
             seat.turns += 1
         return Grant(seat.allowance, self._rate.done)

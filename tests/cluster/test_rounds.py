@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
 from rigs.crashing import true_totals, zipf_lines
@@ -24,7 +25,8 @@ from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.sources.share import Share
 from streamw2v.store.models import load_model
 from streamw2v.store.writer import ModelWriter
-from tests.cluster.dividing import blank_model, totals_of, vocabulary, written
+from tests.cluster.dividing import blank_model, open_sessions, totals_of, vocabulary, written
+from tests.support.events import OPTIONS, as_json, pairs_in
 from tests.support.learning import purity, topic_lines
 
 LINES = zipf_lines(2000, words=5000)
@@ -109,7 +111,9 @@ def test_a_word_that_no_worker_sees_often_enough_gets_a_good_vector(tmp_path):
     lines = topic_lines(4000) + [f"ocelot {line}" for line in topic_lines(8, ["cat"])]
     run = local_run(blank_model(min_count=8), written(tmp_path, lines, 4), 4)
     run.execute()
-    assert {word[:3] for word, _ in run.query(lambda v: v.most_similar("ocelot", topn=5))} == {"cat"}
+    assert {word[:3] for word, _ in run.query(lambda v: v.most_similar("ocelot", topn=5))} == {
+        "cat"
+    }
 
 
 def test_a_model_moves_between_any_numbers_of_workers(tmp_path):
@@ -162,7 +166,9 @@ def test_epochs_count_once_and_the_rate_falls_over_all_workers(tmp_path):
 def test_a_stuck_worker_holds_up_no_other(logs, monkeypatch):
     monkeypatch.setattr(pacing, "LEAST_GRACE", 0.1)
     thawed, model = threading.Event(), blank_model(replay=0)
-    crew = LocalCrew(after=lambda link, method, _: link.number or method != "report" or thawed.wait())
+    crew = LocalCrew(
+        after=lambda link, method, _: link.number or method != "report" or thawed.wait()
+    )
     files = [log_of(worker, logs) for worker in (0, 1)]
     with going(local_run(model, [logs], 2, crew, follow=True)) as until:
         append(files[0], LINES[:1000]), append(files[1], LINES[1000:])
@@ -202,7 +208,9 @@ def test_forgetting_drops_a_round_in_flight_and_the_journal_has_the_rest(logs, t
             until(taken.is_set)
             forget_in(path, ["cata"])
             forgotten.set()
-            until(lambda: writer.directory.open(names=()).manifest["progress"]["records_read"] > 200)
+            until(
+                lambda: writer.directory.open(names=()).manifest["progress"]["records_read"] > 200
+            )
             saved = vocabulary(load_model(writer.directory, {}).model)
     assert saved == {word: n for word, n in true_totals(lines)[2].items() if word != "cata"}
     assert "cata" not in Vectors.load(path)
@@ -234,3 +242,30 @@ def test_pipes_and_trees_are_refused():
         local_run(blank_model(), [__file__, "-"], 2)
     with pytest.raises(UsageError, match="hierarchical softmax"):
         local_run(blank_model(loss="hs+ns"), [__file__], 2)
+
+
+def test_a_young_model_is_trained_in_turns_and_a_grown_one_by_all_at_once(tmp_path):
+    grants = []
+
+    def note(link, method, arguments):
+        if method in ("start", "follow"):
+            grants.append(arguments[-1])
+
+    model = blank_model(replay=0, batch_words=1000)
+    local_run(model, written(tmp_path, LINES * 2, 4), 4, LocalCrew(note)).execute()
+    assert sum(grant.allowance > 0 for grant in grants if not grant.read) == 1
+    assert all(grant.allowance for grant in grants if grant.read > 40_000)
+
+
+def test_a_forgotten_user_is_in_no_workers_sessions(logs):
+    options = OPTIONS | {"sessions": True, "replay": 1}
+    model, file = blank_model(**options), logs / "events"
+    run = local_run(model, [logs], 2, follow=True, format="jsonl", field=["item"])
+    with going(run) as until:
+        file.write_bytes(as_json([(7, "a", 1), (7, "b", 2)]))
+        until(lambda: model.progress.records_read == 2)
+        with run._engine.locks.in_order():
+            assert model.forget_users(np.array([*open_sessions(model)]).view(np.uint64)) == 1
+        append(file, as_json([(7, "c", 3), (7, "d", 4)]).decode().splitlines())
+        until(lambda: model.progress.records_read == 4)
+    assert set(pairs_in(model)) == {("a", "b"), ("c", "d")}

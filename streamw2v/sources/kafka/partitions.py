@@ -151,7 +151,9 @@ class Partitions:
                     partition.exists = False
             elif topic.id not in self._retired_ids:  # which only a stale broker still reports
                 self._deleted.discard(name)
-                own = {n: p for n, p in topic.partitions.items() if self._share.has_partition(name, n)}
+                own = {
+                    n: p for n, p in topic.partitions.items() if self._share.has_partition(name, n)
+                }
                 self._update_topic(name, topic._replace(partitions=own))
         self._has_begun = True
         self.wake_fetchers()
