@@ -1,25 +1,34 @@
-"""Similar items from browsing sessions. The sessions are made up: each stays near one aisle."""
+"""The next item, and similar ones, from single clicks.
 
+The clicks are made up: a visitor walks down one aisle of a shop, and now and then looks elsewhere.
+"""
+
+import json
 import random
+import tempfile
+from pathlib import Path
 
 from streamw2v import Word2Vec
 
-AISLES, ITEMS_PER_AISLE = 40, 50
+AISLES, SHELVES, VISITORS = 40, 50, 20_000
 rng = random.Random(0)
 
 
-def session():
-    home = rng.randrange(AISLES)
-    aisles = (home if rng.random() < 0.8 else rng.randrange(AISLES) for _ in range(8))
-    return [1000 * (aisle + 1) + rng.randrange(ITEMS_PER_AISLE) for aisle in aisles]
+def visit(visitor):
+    time, aisle, shelf = rng.randrange(86_400), rng.randrange(AISLES), rng.randrange(SHELVES)
+    for _ in range(8):
+        time, shelf = time + rng.randrange(5, 120), (shelf + rng.choice([1, 1, 1, 2, 3])) % SHELVES
+        elsewhere = rng.randrange(AISLES), rng.randrange(SHELVES)
+        row, place = (aisle, shelf) if rng.random() < 0.8 else elsewhere
+        yield {"user": visitor, "item": 1000 * (row + 1) + place, "time": 1_800_000_000 + time}
 
 
-# Order within a session means little, so the whole window counts. No item is a stop word.
-model = Word2Vec(window=8, fixed_window=True, ns_exponent=0.0, sample=0, tokenizer="whitespace")
-for _day in range(3):
-    model.train(session() for _ in range(20_000))
+clicks = sorted((click for n in range(VISITORS) for click in visit(n)), key=lambda c: c["time"])
+model = Word2Vec(session_key="user", session_time="time")
+with tempfile.TemporaryDirectory() as folder:
+    log = Path(folder, "clicks.jsonl")
+    log.write_text("".join(json.dumps(click) + "\n" for click in clicks))
+    model.train(files=[log], format="jsonl", field="item")  # or kafka="host:9092", topic="clicks"
 
-for item in (7012, 23040):
-    print(item, "->", *(other for other, _ in model.most_similar(item, topn=5)))
-basket = model.embed([[7012, 7030, 23040]]).vectors[0]
-print("basket ->", *(other for other, _ in model.most_similar(basket, topn=5)))
+print("7010,7012 ->", *(item for item, _ in model.next([7010, 7012], topn=5)))
+print("7012 ->", *(item for item, _ in model.most_similar(7012, topn=5)))

@@ -21,7 +21,9 @@ def test_text():
 
 
 def test_item_sequences():
-    assert {int(item) // 1000 for item in run("item_sequences.py")["7012"]} == {7}
+    answers = run("item_sequences.py")
+    assert {int(item) // 1000 for item in answers["7012"][:3]} == {7}
+    assert {"7013", "7014", "7015"} <= set(answers["7010,7012"])
 
 
 def test_chinese_intents():

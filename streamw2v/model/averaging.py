@@ -56,8 +56,10 @@ def update_averages(
     before = END
     for p in range(len(rows) - 1):
         row = rows[p]
-        # A session's first item stood alone when it was new, and first learns as history.
-        learns = boosts[p] >= 0 or (sessions and not averages.norms[uint64(max(row, 0))])
+        learns = boosts[p] >= 0
+        if sessions and not learns:  # a first item that came alone learns only as history
+            has_before = before != END and boosts[p - 1] < 0
+            learns = not (has_before or (rows[p + 1] != END and boosts[p + 1] < 0))
         if row != END and (before != END or rows[p + 1] != END) and learns:
             touched[uint64(n)] = row
             n += tally[uint64(row)] == 0

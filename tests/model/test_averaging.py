@@ -19,7 +19,7 @@ def random_averages(rng):
     visits = rng.choice([0, 20, 300, 5000], WORDS)
     history = np.column_stack([visits, visits * 0.97, rng.integers(880_000, 900_000, WORDS)])
     return Averages(
-        vectors, np.linalg.norm(vectors, axis=1), history.astype(np.int64),
+        vectors, -vectors, np.linalg.norm(vectors, axis=1), history.astype(np.int64),
         rng.choice([0.2, 1, 2.5], WORDS).astype(np.float32), np.zeros((WORDS, 6)),
         np.zeros(WORDS, np.int64),
     )  # fmt: skip
@@ -47,13 +47,17 @@ def assert_same(got, wanted):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_rates_and_averages_match_the_reference(seed):
+@pytest.mark.parametrize("sessions", [False, True])
+def test_rates_and_averages_match_the_reference(seed, sessions):
     rng, now = np.random.default_rng(seed), 900_000
     averages, (rows, boosts) = random_averages(rng), random_batch(rng, 300)
-    inputs, centre = (rng.normal(size=s).astype(np.float32) for s in ((WORDS, DIM), DIM))
+    shapes = (WORDS, DIM), (WORDS, DIM), DIM
+    inputs, outputs, centre = (rng.normal(size=shape).astype(np.float32) for shape in shapes)
     wanted, put_off = copy_of(averages), 0
     learning = (p for places in sentences(rows) if len(places) > 1 for p in places)
-    for row, times in Counter(rows[p] for p in learning if boosts[p] >= 0).items():
+    marked = (boosts < 0) & (rows != END)
+    learns = ~marked | (sessions & ~np.roll(marked, 1) & ~np.roll(marked, -1))
+    for row, times in Counter(rows[p] for p in learning if learns[p]).items():
         wanted.history[row, 0] += times
         visits, visits_then, then = wanted.history[row]
         if wanted.boosts[row] > 1:
@@ -65,13 +69,16 @@ def test_rates_and_averages_match_the_reference(seed):
             put_off += 1
             continue
         wanted.vectors[row] += min(share, 1) * (inputs[row] - centre - wanted.vectors[row])
+        wanted.outputs[row] += min(share, 1) * (outputs[row] - wanted.outputs[row])
         wanted.norms[row], wanted.history[row, 1:] = (
             np.linalg.norm(wanted.vectors[row]),
             (visits, now),
         )
 
     tally, room = np.zeros(WORDS, np.int32), (np.empty_like(rows), np.empty_like(boosts))
-    update_averages(inputs, centre, averages, SCHEDULE, now, rows, boosts, tally, *room)
+    update_averages(
+        inputs, outputs, centre, averages, SCHEDULE, sessions, now, rows, boosts, tally, *room
+    )
 
     assert_same(averages, wanted)
     assert put_off

@@ -30,18 +30,25 @@ def test_reference_gradient_matches_finite_differences():
             assert (above - below) / 2e-6 == pytest.approx(gradient[at], abs=1e-6)
 
 
-def reference_pass(model, weights, batch, draws):
+def reference_pass(model, weights, batch, draws, rate):
     settings, reach, p = model.settings, model.settings.window, 0
     inputs, outputs, nodes = weights
     for sentence in SENTENCES:
         for i, centre in enumerate(sentence if len(sentence) > 1 else ()):
             reach = reach - 1 if reach > 1 and not settings.fixed_window else settings.window
             near = [j for j in range(len(sentence)) if 0 < abs(j - i) <= reach]
-            near = [j for j in near if batch.boosts[p + j] >= 0]  # the others are only targets
+            if settings.sessions:
+                is_new = batch.boosts[p:] >= 0
+                near = [j for j in near if (is_new[i] or is_new[j]) and sentence[j] != centre]
+            else:
+                near = [j for j in near if batch.boosts[p + j] >= 0]  # the others are only targets
             if not near:
                 continue
-            context = inputs, [sentence[j] for j in near], batch.boosts[p + np.array(near)]
-            how = RATE, settings.architecture == "cbow"
+            boosts = batch.boosts[p + np.array(near)]
+            context = inputs, [sentence[j] for j in near], np.maximum(boosts, -1 - boosts)
+            signs = np.ones((len(near), inputs.shape[1]))
+            signs[np.array(near) > i, : settings.directed_dims] = -1
+            how = rate, settings.architecture == "cbow", signs
             if settings.uses_tree:
                 path = reference.path(model.tree.links.parents, centre)
                 reference.step(*context, nodes, *path, 0, *how)
@@ -62,6 +69,8 @@ def reference_pass(model, weights, batch, draws):
         {"dim": 1, "negative": 1, "window": 1},
         {"dim": 37, "negative": 17, "window": 12, "fixed_window": True},
         {"dim": 450, "negative": 2},
+        {"sessions": True, "dim": 37, "window": 12, "fixed_window": True},
+        {"sessions": True, "dim": 450, "loss": "hs+ns", "fixed_window": True},
         *(
             {"architecture": architecture, "loss": loss}
             for architecture in ("skipgram", "cbow")
@@ -81,20 +90,22 @@ def test_kernel_matches_reference(options):
         model.tree.attach(np.arange(WORDS, dtype=np.int32), 1.3 ** np.arange(WORDS))
     model.weights.log_odds[:WORDS] = rng.normal(size=WORDS)
     rows = [row for sentence in SENTENCES for row in (*sentence, END)]
+    boosts = rng.uniform(1, 3, len(rows)).astype(np.float32)
     batch = Batch(
         *[np.array(rows + [END] * 50, np.int32)] * 2,
-        np.where(np.arange(len(rows)) % 9 == 8, -1, rng.uniform(1, 3, len(rows))).astype("f"),
+        np.where(np.arange(len(rows)) % 9 >= 7, -1 - boosts, boosts),
         rng.integers(0, WORDS, 2000, np.int32),
         np.array([len(rows), len(rows)]),
     )
     before = [matrix.astype(np.float64) for matrix in matrices]
     expected = [matrix.copy() for matrix in before]
-    reference_pass(model, expected, batch, worker.draws)
+    rate = RATE / 4 if dim > 400 else RATE
+    reference_pass(model, expected, batch, worker.draws, rate)
 
-    worker.descend(batch, RATE / 4 if dim > 400 else RATE)
+    worker.descend(batch, rate)
 
     for old, wanted, got in zip(before, expected, matrices, strict=True):
-        change = (got - old) * (4 if dim > 400 else 1)
+        change = got - old
         assert np.linalg.norm(change - (wanted - old)) <= 0.05 * np.linalg.norm(wanted - old)
         assert not got[:, dim:].any()
 
@@ -105,4 +116,14 @@ def test_kernel_matches_reference_with_narrower_registers(cpu):
     tests = f"{__file__}::test_kernel_matches_reference"
     command = [sys.executable, "-m", "pytest", "-q", tests, "-k", "default or 37 or cbow-hs+ns"]
     done = subprocess.run(command, env=os.environ | {"NUMBA_CPU_NAME": cpu}, capture_output=True)
-    assert b"3 passed" in done.stdout, done.stdout.decode()
+    assert b"4 passed" in done.stdout, done.stdout.decode()
+
+
+def test_items_a_gap_apart_are_paired_once_in_so_many_times():
+    window, size = 6, 30_000
+    worker = Worker(Model(Settings(sessions=True, window=window, max_vocab=WORDS)))
+    rows = np.append(np.arange(size) % WORDS, [END] * 50).astype(np.int32)
+    noise, length = np.zeros(2 * size, np.int32), np.array([size, size])
+    batch = Batch(rows, rows, np.ones(len(rows), np.float32), noise, length, loss_every=1)
+    _, pairs = worker.descend(batch, RATE)
+    assert pairs / size == pytest.approx(2 * sum(1 / gap for gap in range(1, window + 1)), rel=0.02)

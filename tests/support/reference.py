@@ -14,11 +14,11 @@ def gradients(inputs, targets, labels, offsets):
     return errors @ targets, errors.T @ inputs
 
 
-def step(inputs, context, boosts, outputs, targets, labels, offsets, rate, cbow):
+def step(inputs, context, boosts, outputs, targets, labels, offsets, rate, cbow, signs):
     """One centre word. As in the C tool, CBOW gives each context word the mean's whole gradient."""
-    rows = inputs[context].mean(axis=0, keepdims=True) if cbow else inputs[context]
+    rows = inputs[context].mean(axis=0, keepdims=True) if cbow else inputs[context] * signs
     by_input, by_target = gradients(rows, outputs[targets], np.array(labels), offsets)
-    np.subtract.at(inputs, context, rate * boosts[:, None] * by_input)
+    np.subtract.at(inputs, context, rate * boosts[:, None] * by_input * signs)
     np.subtract.at(outputs, targets, rate * by_target)
 
 
