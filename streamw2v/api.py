@@ -3,10 +3,10 @@
 import logging
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from streamw2v.engine.snapshot import take_snapshot
 from streamw2v.errors import UsageError
 from streamw2v.model.model import Model, Progress
 from streamw2v.query.embedding import Embeddings, Texts, listed_texts
+from streamw2v.query.expansion import Expansion
 from streamw2v.query.similar import Terms, listed
 from streamw2v.query.vocabulary import Word
 from streamw2v.settings import Settings
@@ -32,6 +33,7 @@ from streamw2v.text.reader import TokenReader
 
 if TYPE_CHECKING:
     from streamw2v.query.evaluate import AnalogyResult, SimilarityResult
+    from streamw2v.query.ranking import Hits
 
 COPY_LASTS = 10  # during training, `wv` is reused for so many times as long as it took to make
 CORPUS_OPTIONS = ("sentences", "corpus_file", *INPUT_OPTIONS)
@@ -39,6 +41,7 @@ JOB_OPTIONS = tuple(option.name for option in fields(JobOptions))
 LASTING_OPTIONS = ("epochs", "progress", "callback", "callbacks")
 
 PathLike = str | os.PathLike[str]
+Made = TypeVar("Made")
 log = logging.getLogger(__name__)
 
 
@@ -114,7 +117,7 @@ class Word2Vec(GensimModel):
         self._query = self._engine.view.query
         self._directories = Directories(self._engine)
         self._reader = TokenReader(model.settings)
-        self._copy: tuple[int, float, KeyedVectors] | None = None  # its changes, and its expiry
+        self._copies: dict[str, tuple[int, float, Any]] = {}  # with their changes and expiry
         self._job: Job | None = None
         self._has_warned = False
 
@@ -180,7 +183,7 @@ class Word2Vec(GensimModel):
             with self._directories.saving_to(save_to) if save_to else nullcontext() as saver:
                 job.execute(saver, is_new, "replay" in self._chosen, tell)
         finally:
-            self._job = self._copy = None
+            self._job, self._copies = None, {}
         if is_new:
             self._corpus = self.progress.records_read - records, self.progress.tokens_read - tokens
         if not (self._has_warned or self._model.has_vectors):
@@ -197,7 +200,7 @@ class Word2Vec(GensimModel):
             job.stop()
 
     def _refresh(self) -> None:
-        self._copy = None
+        self._copies = {}
         self._engine.view.expire()
 
     def save(self, path: PathLike) -> int:
@@ -220,18 +223,22 @@ class Word2Vec(GensimModel):
         if not all(isinstance(word, Word) for word in words):
             raise UsageError("forget takes strings or integers; for a list, call forget(*words).")
         self._engine.forget(map(str, words))
-        self._copy = None
+        self._copies = {}
 
     @property
     def wv(self) -> KeyedVectors:
         """A copy of the vectors as they are now."""
-        copy, changes, began = self._copy, self._model.changes, time.monotonic()
+        return self._reused("wv", lambda: KeyedVectors(self._engine.view.copy()))
+
+    def _reused(self, name: str, make: Callable[[], Made]) -> Made:
+        """Something made from the model, and made again once it is out of date."""
+        copy, changes, began = self._copies.get(name), self._model.changes, time.monotonic()
         if copy and (copy[0] == changes or (self._engine.is_training and began < copy[1])):
-            return copy[2]
-        vectors = KeyedVectors(self._engine.view.copy())
+            return cast(Made, copy[2])
+        made = make()
         now = time.monotonic()
-        self._copy = changes, now + COPY_LASTS * (now - began), vectors
-        return vectors
+        self._copies[name] = changes, now + COPY_LASTS * (now - began), made
+        return made
 
     def most_similar(
         self, positive: Terms = (), negative: Terms = (), topn: int | None = 10, **options: Any
@@ -245,6 +252,29 @@ class Word2Vec(GensimModel):
     def embed(self, texts: Texts, *, guess: bool = True) -> Embeddings:
         texts = listed_texts(texts)  # a query may be run again, which a generator cannot be
         return self._query(lambda vectors: vectors.embed(texts, guess=guess))
+
+    def expand(self, query: str, top: int | None = None, **floors: Any) -> Expansion:
+        """The query's terms with corrections, relatives and topical terms, for a search engine."""
+        return self._query(lambda vectors: vectors.expand(query, top, **floors))
+
+    def search(self, query: str, texts: Texts, top: int = 10) -> "Hits":
+        """The texts that best match the query, by words and meaning together."""
+        hits: Hits = self.wv.search(query, texts, top)
+        return hits
+
+    def score(self, texts: Texts) -> np.ndarray:
+        """How surprising each text is, after all that the model has read. Higher is more so."""
+        from streamw2v.query.surprise import Scorer
+        from streamw2v.store.history import history_of
+        from streamw2v.text.records import RecordReader
+
+        def make() -> tuple[Scorer, RecordReader]:
+            with self._engine.locks.in_order():
+                history = history_of(self._model.lexicon, self._model.replay)
+            return Scorer(history), RecordReader(self.settings)
+
+        scorer, reader = self._reused("scorer", make)
+        return scorer.of_all(reader.of_texts(texts))
 
     def to_gensim(self) -> Any:
         return self._engine.view.copy().to_gensim()

@@ -1,7 +1,10 @@
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+from tests.support import lacking
 from tests.support.learning import topic_lines
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -27,6 +30,19 @@ def test_item_sequences():
 def test_chinese_intents():
     answers = run("chinese_intents.py")
     assert [answer[0] for answer in answers.values()] == ["天气", "订票", "音乐", "天气"]
+
+
+def test_lucene_finds_more_with_the_expansion_and_takes_no_text_as_syntax(tmp_path):
+    if not (shutil.which("java") and shutil.which("mvn")):
+        lacking("Java and Maven")
+    documents = [f"password reset for {line}" for line in topic_lines(20, ["cat"], length=3)]
+    documents += [f"parcel lost at {line}" for line in topic_lines(20, ["sea"], length=3)]
+    (tmp_path / "documents").write_text("\n".join(documents))
+    queries = ["pasword", '-parcel AND (x:"y \t/[/ \\', "*:*"]
+    command = [sys.executable, EXAMPLES / "lucene_search.py", "--documents", tmp_path / "documents"]
+    output = subprocess.check_output([*command, "--", *queries], text=True)
+    firsts = [re.match(r" *(\S+)", part)[1] for part in re.split(r"(?m)^(?! ).*\n", output)[1:]]
+    assert firsts == ["(no", "password", "parcel", "parcel", "(no", "(no"]
 
 
 def test_news_timeline(tmp_path):

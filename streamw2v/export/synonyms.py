@@ -1,13 +1,16 @@
 """Synonym rules for Solr, Elasticsearch and OpenSearch.
 
-Neighbours are not synonyms, so two words are paired only if each is among the other's nearest.
+Neighbours are not synonyms, so two words are paired only if each is among the other's nearest,
+or if they are forms of one word.
 An engine reads the rules with its own analyzer. It refuses the whole file if that removes a term or
 a part of one, and it applies a rule to the wrong word if that shortens one, so those are left out.
 """
 
 import logging
 import re
-from collections.abc import Callable, Collection
+import sys
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import compress
@@ -17,6 +20,7 @@ import numpy as np
 from streamw2v.arrays import unit
 from streamw2v.errors import UsageError
 from streamw2v.export import analyzer
+from streamw2v.query.relatives import closest_relatives, stem
 from streamw2v.query.search import score_blocks
 from streamw2v.query.stop_words import STOP_WORDS
 from streamw2v.query.vectors import Vectors
@@ -27,6 +31,7 @@ from streamw2v.settings import flag, option
 WORDS_PER_STOP_WORD = 1000
 MOST_STOP_WORDS = 100
 LONGEST_DENIED_PART = 7  # words; a longer denied phrase must be the whole term
+SURE_RELATIVE = 0.7  # relatedness; a rule has no weights, so a doubtful one does more harm
 ENGLISH_RATIO = 100  # of `the` to `und`, above which a text is taken to hold no German
 
 HOLDS_CLASS_TOKEN = re.compile(r"<\w+>")
@@ -38,6 +43,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class SynonymOptions:
     neighbours: int = option(3, "most synonyms for a word", within=(1, 100))
+    relatives: int = option(4, "most other forms of a word to add to those", within=(0, 16))
     min_similarity: float = option(0.7, "lowest cosine of a pair", within=(-1, 1))
     min_count: int = option(20, "fewest sightings of a word", within=(0, 2**63 - 1))
     max_rules: int = option(10_000, "most rules; frequent words come first", within=(1, 2**63 - 1))
@@ -62,7 +68,11 @@ def synonym_rules(vectors: Vectors, rows: np.ndarray, options: SynonymOptions) -
     rows, terms = rows[usable], list(compress(terms, usable))
 
     write = _term_writer(vectors, terms)
-    neighbours = _mutual_neighbours(unit(vectors.matrix[rows]), options)
+    units = unit(vectors.matrix[rows])
+    neighbours = _mutual_neighbours(units, options)
+    if options.relatives and not vectors.settings.sessions:
+        for others, relatives in zip(neighbours, _relatives(terms, units), strict=True):
+            others += [other for other in relatives if other not in others][: options.relatives]
     rules = [
         f"{write(term)} => {', '.join([write(term), *(write(terms[other]) for other in others)])}"
         for term, others in zip(terms, neighbours, strict=True)
@@ -139,3 +149,18 @@ def _mutual_neighbours(units: np.ndarray, options: SynonymOptions) -> list[list[
         [other for other in others if other >= 0 and row in chosen[other]]
         for row, others in enumerate(chosen)
     ]
+
+
+def _relatives(terms: list[str], units: np.ndarray) -> Iterator[list[int]]:
+    """For each term, its sure relatives among the others, closest first."""
+    order = np.array(sorted(range(len(terms)), key=terms.__getitem__), np.intp)
+    alphabetical, matrix = pick(terms, order), units[order]
+    for term, vector in zip(terms, units, strict=True):
+        if (start := stem(term)) is None:
+            yield []
+            continue
+        alike = slice(
+            *(bisect_left(alphabetical, start + end) for end in ("", chr(sys.maxunicode)))
+        )
+        found = closest_relatives(term, order[alike], matrix[alike] @ vector, terms.__getitem__)
+        yield [other for other, weight in found.items() if weight >= SURE_RELATIVE]

@@ -1,17 +1,21 @@
 """The queries that programs can make of word vectors."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from streamw2v.arrays import unit
 from streamw2v.errors import Streamw2vError
-from streamw2v.query import embedding, similar
+from streamw2v.query import embedding, expansion, similar
 from streamw2v.query.embedding import Embeddings, Texts
+from streamw2v.query.expansion import Expansion
 from streamw2v.query.similar import Terms
 from streamw2v.query.vocabulary import Vocabulary, Word
 from streamw2v.query.words import pick
+
+if TYPE_CHECKING:
+    from streamw2v.query.ranking import Hits
 
 
 class Vectors(Vocabulary):
@@ -48,6 +52,19 @@ class Vectors(Vocabulary):
     def embed(self, texts: Texts, *, guess: bool = True) -> Embeddings:
         """A vector for each string or list of tokens. Unknown words are guessed from spelling."""
         return embedding.embed(self, texts, guess)
+
+    def expand(
+        self, query: str, top: int | None = None, *, min_similarity: float = 0.0,
+        min_count: int = expansion.MIN_COUNT,
+    ) -> Expansion:  # fmt: skip
+        """The query's terms with corrections, relatives and topical terms, for a search engine."""
+        return expansion.expand(self, query, top, min_similarity, min_count)
+
+    def search(self, query: str, texts: Texts, top: int = 10) -> "Hits":
+        """The texts that best match the query, by words and meaning together."""
+        from streamw2v.query.ranking import search_texts
+
+        return search_texts(self, query, texts, top)
 
     def to_gensim(self) -> Any:
         """A copy as gensim's KeyedVectors, with each word's count."""

@@ -17,10 +17,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.query import explain
+from streamw2v.query.expansion import MIN_COUNT, Expansion
 from streamw2v.query.vectors import Vectors
 from streamw2v.serve import browse, schema
 from streamw2v.serve.access import Access
-from streamw2v.serve.expansion import expansion
 from streamw2v.serve.guard import Guard
 from streamw2v.serve.metrics import prometheus_text
 from streamw2v.serve.schema import Text, Top, Words
@@ -28,6 +28,7 @@ from streamw2v.serve.served import Served
 
 QUICK_THREADS, SLOW_THREADS = 2, 1  # more would only compete for the GIL
 LONG_TEXT = 10_000  # characters to embed
+LONG_QUERY = 1000  # characters to expand
 VERSION_HEADER = "X-Model-Version"
 PAGE_FILES = {
     "/": ("index.html", "text/html"),
@@ -108,16 +109,18 @@ def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
         """`a` is to `b` as `c` is to what?"""
         return await quick.answer(lambda vectors: _scored(vectors.analogy(a, b, c, top)), a, b, c)
 
-    @routes.get("/v1/expand", response_model=schema.Expansion)
+    @routes.get("/v1/expand", response_model=Expansion)
     async def expand(
-        q: Text,
-        top: Top = 10,
-        min_similarity: Annotated[float, Query(ge=0, le=1)] = 0.6,
-        min_count: Annotated[int, Query(ge=0, le=2**62)] = 5,
+        q: schema.SearchQuery,
+        top: Annotated[int | None, Query(ge=1, le=schema.MAX_TOP)] = None,
+        min_similarity: Annotated[float, Query(ge=0, le=1)] = 0.0,
+        min_count: Annotated[int, Query(ge=0, le=2**62)] = MIN_COUNT,
     ) -> Response:
-        """A search query's own terms at weight 1, then up to `top` related ones, best first."""
-        return await quick.answer(
-            lambda vectors: expansion(vectors, q, top, min_similarity, min_count)
+        """A search query's own terms at weight 1, then up to `top` to add to it, best first."""
+        return await (slow if len(q) > LONG_QUERY else quick).answer(
+            lambda vectors: vectors.expand(
+                q, top, min_similarity=min_similarity, min_count=min_count
+            )
         )
 
     @routes.post("/v1/embed", response_model=schema.Embedded)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, StringConstraints, model_validator
 from pydantic_core import from_json
 from typing_extensions import TypedDict  # pydantic reads typing's only from Python 3.12
 
+from streamw2v.query import parsing
 from streamw2v.status import Status
 
 MAX_BODY_BYTES = 1 << 20
@@ -18,6 +19,7 @@ MAX_QUERY_CHARACTERS = 2048
 
 QueryText = Annotated[str, StringConstraints(min_length=1, max_length=MAX_QUERY_CHARACTERS)]
 Text = Annotated[QueryText, Query()]
+SearchQuery = Annotated[str, Query(min_length=1, max_length=parsing.MAX_CHARACTERS)]
 Words = Annotated[list[QueryText], Query(min_length=1, max_length=MAX_QUERY_WORDS)]
 Top = Annotated[int, Query(ge=1, le=MAX_TOP, description="most words to return")]
 
@@ -53,17 +55,6 @@ class WordVector(Counted):
 class Point(Scored):
     x: float
     y: float
-
-
-class Term(TypedDict):
-    term: str
-    weight: float
-    source: str
-
-
-class Expansion(TypedDict):
-    terms: list[Term]
-    unknown: list[str]
 
 
 class Embedded(TypedDict):

@@ -19,13 +19,13 @@ class BlockTokenizer:
     def __init__(self, settings: Settings) -> None:
         tokenizer = Tokenizer(settings)
         self.exact = tokenizer.exact
-        self._masking = Masking(settings, tokenizer.segmenter.mixed_words, compiled=True)
+        self.masking = Masking(settings, tokenizer.segmenter.mixed_words, compiled=True)
         self._words, self._clean = None, clean_spaces
         if not self.exact:
             from streamw2v.text.fast_words import FastWords, clean_characters
 
             self._words, self._clean = FastWords(tokenizer), clean_characters
-        for text, mask in zip(settings.mask, self._masking.masks.masks, strict=True):
+        for text, mask in zip(settings.mask, self.masking.masks.masks, strict=True):
             if mask.key:
                 log.info(
                     "--mask %s masks what follows %s in the text; to mask every match of %s, "
@@ -37,7 +37,7 @@ class BlockTokenizer:
         """The first pass over raw text: masks it, counts its lines and finds damage."""
         if self.exact:
             return self._clean(data)
-        marked = self._masking.mark(data)
+        marked = self.masking.mark(data)
         return self._clean(marked.text)._replace(kept=marked.kept if marked.has_markers else None)
 
     def tokens(self, data: bytes, text: Cleaned) -> Array:
@@ -46,14 +46,14 @@ class BlockTokenizer:
             tokens = self._words(text)
             if text.kept is None:
                 return tokens
-            return np.frombuffer(self._masking.spell(tokens.tobytes(), text.kept), np.uint8)
-        if not self._masking.has_patterns:
+            return np.frombuffer(self.masking.spell(tokens.tobytes(), text.kept), np.uint8)
+        if not self.masking.has_patterns:
             return text.sound_tokens()
-        marked, kept, _ = self._masking.mark(data)
-        return clean_spaces(self._masking.spell(bytes(marked), kept)).sound_tokens()
+        marked, kept, _ = self.masking.mark(data)
+        return clean_spaces(self.masking.spell(bytes(marked), kept)).sound_tokens()
 
     def ready_tokens(self, lines: bytes) -> Cleaned:
         """For lines of tokens that the user has already cut."""
-        if self.exact and not self._masking.masks:
+        if self.exact and not self.masking.masks:
             return clean_spaces(lines)
-        return clean_spaces(self._masking.spell(self._masking.mark_lists(lines), []))
+        return clean_spaces(self.masking.spell(self.masking.mark_lists(lines), []))

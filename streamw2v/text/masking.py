@@ -64,13 +64,13 @@ class Masking:
         self.has_patterns = bool(self.masks or self._keeps)
         self._mixed_words = mixed_words
 
-    def mark(self, data: bytes) -> Marked:
+    def mark(self, data: bytes, last_kind: int = ID_LABEL) -> Marked:
         """For raw text. The lines stay the same in number and order."""
         if self._exact:
             text, kept = self._with_keeps(self._with_masks(self._padded(data)), self._keeps)
             return _marked(text, kept)
         # A keep may save a number or an id from being masked, but never a password.
-        kinds = Kinds(PASSWORD, PIN if self._keeps else ID_LABEL)
+        kinds = Kinds(PASSWORD, PIN if self._keeps else last_kind)
         text = self._with_masks(self._padded(_without_colours(data)))
         self._mask_by_key(text, kinds)
         # Masks come before each decoding too, since an escaped space is still part of a secret.
@@ -81,7 +81,7 @@ class Masking:
             self._mask_by_key(text, kinds)
         if self._keeps:
             text, kept = self._with_keeps(text, [*self._keeps, self._mixed_words])
-            self._mask_by_key(text, Kinds(ACCOUNT, ID_LABEL))
+            self._mask_by_key(text, Kinds(ACCOUNT, last_kind))
         else:
             text, kept = self._with_mixed_words(text)
         if self._compiled:
@@ -96,6 +96,18 @@ class Masking:
         if not self._exact:
             self._mask_by_key(text, Kinds(PASSWORD, CURL))
         return bytes(_unpadded(text))
+
+    def without_secrets(self, data: bytes) -> bytes:
+        """Lines that end in LF, for showing. Only those with a secret or a mask are changed."""
+        marked = self.mark(data, last_kind=ACCOUNT)  # a short id after `request` is no secret
+        if not marked.has_markers:
+            return data
+        text = bytes(marked.text)
+        shown = markers.spell_in_place(text, self.masks.tokens, marked.kept).split(b"\n")
+        lines = data.split(b"\n")
+        for number in markers.lines_with_secrets(text):
+            lines[number] = shown[number]
+        return b"\n".join(lines)
 
     def spell(self, data: bytes, kept: list[str]) -> bytes:
         return markers.spell(data, self.masks.tokens, kept)

@@ -27,9 +27,10 @@ def test_synonyms_are_the_mutual_nearest_above_the_floor(tmp_path, monkeypatch):
     mutual = {word: [other for other in near[word] if word in near[other]] for word in words}
     expected = [f"{word} => {', '.join([word, *mutual[word]])}" for word in words if mutual[word]]
     assert 100 < len(expected) < 300 and mutual != near
-    export(vectors, tmp_path / "rules", "solr")
+    export(vectors, tmp_path / "rules", "solr", synonyms=SynonymOptions(relatives=0))
     assert (tmp_path / "rules").read_text().splitlines() == expected
-    export(vectors, tmp_path / "rules", "opensearch", synonyms=SynonymOptions(max_rules=7))
+    options = SynonymOptions(max_rules=7, relatives=0)
+    export(vectors, tmp_path / "rules", "opensearch", synonyms=options)
     assert (tmp_path / "rules").read_text().splitlines() == expected[:7]
 
 
@@ -43,6 +44,19 @@ def test_unfit_words_are_on_neither_side(tmp_path, word):
     options = SynonymOptions(deny=["SECRET ", "New York", ""])
     found = rules(tmp_path, [["car", word, "auto"]], options)
     assert found == ["car => car, auto", "auto => auto, car"]
+
+
+def test_forms_of_a_word_are_added_though_they_are_not_the_nearest(tmp_path):
+    words = ["connect", "link", "connected", "connects", "connery"]
+    matrix = [[1, 0, 0], [1, 0.1, 0], [0.65, 0.76, 0], [0.65, -0.76, 0], [0, 0, 1]]
+    vectors = save_model(tmp_path / "model", words, matrix)
+    for options, first in [
+        (SynonymOptions(), "connect => connect, link, connected, connects"),
+        (SynonymOptions(deny=["connected"]), "connect => connect, link, connects"),
+        (SynonymOptions(relatives=0), "connect => connect, link"),
+    ]:
+        export(vectors, tmp_path / "synonyms.txt", synonyms=options)
+        assert (tmp_path / "synonyms.txt").read_text().splitlines()[0] == first
 
 
 def test_rare_words_get_no_synonyms(tmp_path, caplog):

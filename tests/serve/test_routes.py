@@ -89,7 +89,8 @@ def test_expansion_keeps_the_query_and_adds_only_usable_terms(client):
     own, added = answer["terms"][:3], answer["terms"][3:]
     assert [(term["term"], term["weight"]) for term in own] == [("cat", 1), ("of", 1), ("zebra", 1)]
     assert {(term["term"], term["source"]) for term in added} == {("dog", "cat"), ("kitten", "cat")}
-    assert 1 > added[0]["weight"] >= added[1]["weight"] > 0.6
+    assert 1 > added[0]["weight"] >= added[1]["weight"] > 0
+    assert [term["kind"] for term in answer["terms"]] == ["query"] * 3 + ["topical"] * 2
     assert answer["unknown"] == ["zebra"]
 
 
@@ -100,7 +101,13 @@ def test_expansion_obeys_its_floors_and_cap(client):
     assert added(min_count=1) == {"dog", "kitten", "rarepet"}
     assert added(min_count=101) == added(min_similarity=0.999) == set()
     assert len(added(top=1)) == 1
-    assert expand(client, "?!") == {"terms": [], "unknown": []}
+    assert expand(client, "?!") == {"terms": [], "unknown": [], "guessed": {}}
+
+
+def test_expansion_names_its_guesses_and_takes_long_queries(client):
+    answer = expand(client, "kiten" + " 猫" * 4900)
+    assert answer["guessed"] == {"kiten": "kitten"}
+    assert answer["terms"][2].items() >= {"term": "kitten", "kind": "correction"}.items()
 
 
 def test_the_rest_of_the_query_chooses_the_sense(client):
@@ -149,7 +156,7 @@ def test_the_map_keeps_topics_apart(client):
         ("similar?" + "word=cat&" * 33, "word"),
         ("vector?word=" + "x" * 3000, "word"),
         ("expand?q=cat&min_similarity=nan", "min_similarity"),
-        ("expand?q=" + "+".join(a + b for a in "ghijkq" for b in "ghijkq"), "32 different"),
+        pytest.param("expand?q=" + "a+" * 5001, "10000 characters", id="long query"),
     ],
 )
 def test_a_bad_query_is_422_with_its_cause(client, query, culprit):

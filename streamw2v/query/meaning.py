@@ -1,0 +1,78 @@
+"""The meaning half of a search: a vector for the query, and one for each line."""
+
+import numpy as np
+from numpy import uint64
+
+from streamw2v.arrays import Array, Float32s, Int32s, Int64s, unit
+from streamw2v.native.kernel import compiled
+from streamw2v.query.parsing import Query, frequency_weights, stop_weight
+from streamw2v.query.vocabulary import Vocabulary
+
+NO_ROW = -1
+
+
+class Meaning:
+    """The input's words have ids from 0, in the order in which they are given to `add_words`."""
+
+    def __init__(self, vocabulary: Vocabulary, query: Query) -> None:
+        self._vocabulary = vocabulary
+        self._matrix = np.ascontiguousarray(vocabulary.matrix, np.float32)
+        self.query_vector = self._vector_of(query)
+        self.clear_words()
+
+    def clear_words(self) -> None:
+        self._rows, self._weights = np.empty(0, np.int32), np.empty(0, np.float32)
+
+    def add_words(self, words: list[str]) -> None:
+        rows = np.array([self._row(word) for word in words], np.int32)
+        self._rows = np.r_[self._rows, rows]
+        self._weights = np.r_[self._weights, self._weights_of(words, rows)]
+
+    def vectors(self, ids: Array, owners: Array, lines: int) -> Array:
+        """Of length 1, or zeros for a line with no known word."""
+        sums = np.zeros((lines, self._matrix.shape[1]), np.float32)
+        _add_vectors(self._matrix, self._rows, self._weights, ids, owners, sums)
+        return unit(sums)
+
+    def cosine(self, term: str, word: str) -> float | None:
+        """Of a word to one of the query's terms, and to the whole query, which picks the sense."""
+        if NO_ROW in (rows := [self._row(term), self._row(word)]):
+            return None
+        first, second = unit(self._matrix[rows])
+        return float((first + self.query_vector) @ second) / 2
+
+    def _row(self, word: str) -> int:
+        row = self._vocabulary.exact_row(word)
+        if row is None and self._vocabulary.from_file:  # which may have kept the case
+            row = self._vocabulary.exact_row(word.title())
+        return NO_ROW if row is None else row
+
+    def _weights_of(self, words: list[str], rows: Array) -> Array:
+        weights = np.array([*map(stop_weight, words)], np.float32)
+        counts = self._vocabulary.counts[rows[rows != NO_ROW]]
+        weights[rows != NO_ROW] *= frequency_weights(self._vocabulary, counts)
+        return weights
+
+    def _vector_of(self, query: Query) -> Array:
+        rows = np.array([self._row(term) for term in query.terms], np.int32)
+        vectors = np.zeros((len(rows), self._matrix.shape[1]), np.float32)
+        vectors[rows != NO_ROW] = self._matrix[rows[rows != NO_ROW]]
+        for at, term in enumerate(query.terms):
+            if rows[at] == NO_ROW and (guess := query.guessed.get(term)):
+                if guess.row is None:
+                    vectors[at] = guess.vector * self._vocabulary.norms.mean()
+                else:
+                    rows[at], vectors[at] = guess.row, guess.confidence * self._matrix[guess.row]
+        counts = np.array([*query.terms.values()], np.float32)
+        return unit(counts * self._weights_of([*query.terms], rows) @ vectors)
+
+
+@compiled
+def _add_vectors(
+    matrix: Float32s, rows: Int32s, weights: Float32s, ids: Int32s, owners: Int64s, sums: Float32s
+) -> None:
+    for i in range(len(ids)):
+        if rows[ids[i]] != NO_ROW:
+            row, owner, weight = uint64(rows[ids[i]]), uint64(owners[i]), weights[ids[i]]
+            for k in range(matrix.shape[1]):
+                sums[owner, uint64(k)] += weight * matrix[row, uint64(k)]

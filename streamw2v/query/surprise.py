@@ -1,0 +1,157 @@
+"""How surprising a record is, by a bigram model of what the trainer has read.
+
+The pairs come from the replay buffer, and are smoothed with all tokens' counts as Witten and Bell
+(1991) do: the more different tokens have followed one, the less surprising is yet another. So a new
+name after `user` costs less than a new word where a message has always been the same.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64
+
+from streamw2v.arrays import Array, Bytes, Float64s, Int32s, UInt32s
+from streamw2v.model import entries as kernels
+from streamw2v.model.entries import Entries
+from streamw2v.model.layout import END, GONE, TARGET_ONLY
+from streamw2v.model.lexicon import spell
+from streamw2v.model.signatures import has_digit
+from streamw2v.model.sketch import Cells, Sketch, prefetch_count, tally
+from streamw2v.native.kernel import compiled
+from streamw2v.native.simd import mix
+from streamw2v.query.lines import split_lines
+from streamw2v.store.history import History
+from streamw2v.text.keys import ODD, SALT
+from streamw2v.text.phrases import JOINER
+from streamw2v.text.records import Records
+
+UNSEEN_COUNT = 0.01  # of a token that the model has never read
+# With no pair to go by, the chance of a sentence's end; also of a number, since which it is means
+# little. That does not hold where nearly all tokens have digits, as item ids do.
+COMMON_CHANCE = 1 / 16
+ID_SHARE = 0.8
+SAMPLED_TOKENS = 1000
+MOST_PAIRS = 4_000_000
+LOOKAHEAD = 16  # pairs by which prefetching runs ahead
+
+
+class _Bigrams(NamedTuple):
+    """By id + 1. The first place is for the edge of a sentence, and the last for unseen tokens."""
+
+    pairs: Cells
+    followed: Float64s  # how often by any token
+    followers: Float64s  # how many different ones
+    chances: Float64s  # with no pair to go by
+    number_chance: float  # at least
+
+
+class Scorer:
+    """Threads may share one."""
+
+    def __init__(self, history: History) -> None:
+        self._entries, counts = history.entries, history.counts
+        recent = _without_phrases(history)
+        chances = np.maximum(np.r_[0, counts, 0], UNSEEN_COUNT) / max(counts.sum(), 1)
+        chances[0] = COMMON_CHANCE
+        self._bigrams = _Bigrams(
+            Sketch(min(2 * len(recent), MOST_PAIRS)).cells, np.zeros(len(chances)),
+            np.zeros(len(chances)), chances, 0.0 if _is_of_ids(history) else COMMON_CHANCE,
+        )  # fmt: skip
+        _count_pairs(self._bigrams, recent)
+
+    def __call__(self, records: Records) -> Array:
+        """Bits a token, as a mean in which the most surprising count most. 0 if it has none."""
+        tokens, owners = split_lines(records.token_lines)
+        chances = np.empty(len(owners))
+        _find_chances(
+            self._bigrams, _ids(self._entries, tokens.keys), tokens.text, tokens.starts, chances
+        )
+        powers = np.square(np.square(np.log2(chances)))
+        sums = np.bincount(owners, powers, len(records))
+        scores: Array = (sums / np.bincount(owners, minlength=len(records)).clip(1)) ** 0.25
+        return scores
+
+    def of_all(self, batches: Iterable[Records]) -> Array:
+        return np.concatenate([self(records).astype(np.float32) for records in batches])
+
+
+def _ids(entries: Entries, keys: Array) -> Array:
+    ids, missed = np.empty((2, len(keys)), np.int32)
+    kernels.look_up(entries, keys, ids, missed)
+    result: Array = ids
+    return result
+
+
+def _is_of_ids(history: History) -> bool:
+    spelled = np.flatnonzero(history.entries.lengths[: len(history.counts)])[:SAMPLED_TOKENS]
+    words = spell(history.entries, spelled).tobytes().split()
+    has_digits = [len(word.translate(None, b"0123456789")) < len(word) for word in words]
+    return bool(history.counts[spelled] @ has_digits > ID_SHARE * history.counts[spelled].sum())
+
+
+def _without_phrases(history: History) -> Array:
+    """The replay buffer with each phrase as its words again, since records are scored so."""
+    entries, size = history.entries, len(history.counts)
+    phrases = np.flatnonzero((entries.scores[:size] != 0) & (entries.lengths[:size] > 0))
+    if not len(phrases):
+        return history.recent
+    spelled = spell(entries, phrases).tobytes().replace(JOINER.encode(), b" ")
+    tokens, owners = split_lines(spelled.splitlines())
+    # For each id + 2, from GONE up, where its words start in `words`, and how many they are.
+    words = np.r_[np.arange(-2, size, dtype=np.int32), _ids(entries, tokens.keys)]
+    starts, lengths = np.arange(size + 2, dtype=np.int32), np.ones(size + 2, np.int32)
+    starts[phrases + 2] = size + 2 + owners.searchsorted(np.arange(len(phrases)))
+    lengths[phrases + 2] = np.bincount(owners) - 1
+    places = np.maximum(history.recent, TARGET_ONLY - history.recent) + 2
+    places[history.recent == END], places[history.recent == GONE] = END + 2, GONE + 2
+    starts, lengths = starts[places], lengths[places]
+    shifts = np.repeat(starts - lengths.cumsum(dtype=np.int32) + lengths, lengths)
+    result: Array = words[shifts + np.arange(len(shifts), dtype=np.int32)]
+    return result
+
+
+@compiled
+def _place(bigrams: _Bigrams, token: int) -> int:
+    """Where an id or a marker is in the arrays. END is -1, and so gets the first place."""
+    if token <= TARGET_ONLY:
+        token = TARGET_ONLY - token
+    unseen = len(bigrams.chances) - 1
+    return int(unseen if token == GONE else min(token + 1, unseen))
+
+
+@compiled
+def _pair(first: int, second: int) -> uint64:
+    return uint64(mix(mix(uint64(first << 32 | second) ^ SALT, ODD), ODD))
+
+
+@compiled
+def _count_pairs(bigrams: _Bigrams, ids: Int32s) -> None:
+    before, unseen = 0, len(bigrams.chances) - 1
+    for i in range(len(ids)):
+        if i + LOOKAHEAD < len(ids):
+            ahead = _place(bigrams, ids[i + LOOKAHEAD - 1]), _place(bigrams, ids[i + LOOKAHEAD])
+            prefetch_count(bigrams.pairs, _pair(ahead[0], ahead[1]))
+        place = _place(bigrams, ids[i])
+        if 0 < max(before, place) < unseen:
+            bigrams.followed[before] += 1
+            bigrams.followers[before] += tally(bigrams.pairs, _pair(before, place), 1) <= 1
+        before = place
+
+
+@compiled
+def _find_chances(
+    bigrams: _Bigrams, ids: Int32s, text: Bytes, starts: UInt32s, chances: Float64s
+) -> None:
+    """Each token's chance after the one before it."""
+    before = 0
+    for i in range(len(ids)):
+        place = _place(bigrams, ids[i])
+        chance = bigrams.chances[place]
+        if place and has_digit(text, starts, i):
+            chance = max(chance, bigrams.number_chance)
+        followers = bigrams.followers[before]
+        if followers:
+            seen = tally(bigrams.pairs, _pair(before, place), 0)
+            chance = (seen + followers * chance) / (bigrams.followed[before] + followers)
+        chances[i], before = chance, place

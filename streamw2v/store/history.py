@@ -1,0 +1,58 @@
+"""What a model has read, without its vectors: every token's count, and the replay buffer."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamw2v.arrays import Array
+from streamw2v.model.entries import Entries
+from streamw2v.model.lexicon import Lexicon
+from streamw2v.model.replay import Replay
+from streamw2v.store import journal
+from streamw2v.store.reader import ModelDirectory
+
+_TOKEN_COLUMNS = ("keys", "counts", "aged", "scores", "row_of", "sightings")
+_ARRAYS = [
+    "words",
+    "forgotten",
+    "replay",
+    "replay_written",
+    *(f"token_{n}" for n in _TOKEN_COLUMNS),
+]
+
+
+class History(NamedTuple):
+    entries: Entries  # finds a token's id; a trainer may go on adding to it
+    counts: Array  # by id
+    recent: Array  # the replay buffer's ids
+
+
+def history_of(lexicon: Lexicon, replay: Replay) -> History:
+    """A copy. Of a model that is being trained, take it between two blocks."""
+    return History(
+        lexicon.entries, lexicon.entries.counts[: len(lexicon)].copy(), replay.ids.copy()
+    )
+
+
+def history_of_words(words: Sequence[str], counts: Array) -> History:
+    """All that is known from a word2vec file, or from a model's public files."""
+    lexicon = Lexicon()
+    ids = lexicon.add_words("\n".join(words).encode(errors="replace"))
+    return History(lexicon.entries, np.bincount(ids, counts), np.empty(0, np.int32))
+
+
+def read_history(directory: ModelDirectory) -> History:
+    """As it was last saved. Only the model's owner may read these files."""
+
+    def read() -> History:
+        checkpoint, lexicon, replay = directory.newest_checkpoint(_ARRAYS), Lexicon(), Replay()
+        lexicon.restore(checkpoint.arrays)
+        replay.restore(checkpoint.arrays)
+        for entry, _ in journal.read_entries(directory.path, checkpoint.journal_end, private=True):
+            if "new_rows" in entry.arrays:  # or else it has only vectors
+                replay.apply(entry.arrays, lexicon.apply(entry.arrays), lexicon.entries)
+                lexicon.add_words(entry.arrays["words"])
+        return History(lexicon.entries, lexicon.entries.counts[: len(lexicon)], replay.ids)
+
+    return directory.with_journal(read)
