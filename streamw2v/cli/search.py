@@ -5,9 +5,10 @@ import json
 import logging
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from streamw2v.cli import count
 from streamw2v.cli.records import read_records
@@ -66,23 +67,21 @@ def score(args: argparse.Namespace) -> None:
     from streamw2v.query.surprise import Scorer
 
     settings, history = _history(args)
-    scorer = Scorer(history)
+    scorer, is_named = Scorer(history), _has_several_files(args)
     for records in read_records(args, settings):
         scores, texts = scorer(records).round(2).tolist(), records.written(masked=not args.raw)
-        shown = range(len(scores))
-        if args.above is not None:
-            shown = [k for k in shown if scores[k] > args.above]
-            scores, texts = [scores[k] for k in shown], [texts[k] for k in shown]
+        rows: Iterable[tuple[Any, ...]]
         if args.json:
-            print_lines(
-                json.dumps(
-                    _as_json(args, records.origin, records.lines[k], *found), ensure_ascii=False
-                )
-                for k, *found in zip(shown, scores, texts, strict=True)
-            )
+            rows = zip(scores, texts, records.lines, strict=True)
         else:
-            rows = map(b"%.2f\t%b\n".__mod__, zip(scores, _one_line_each(texts), strict=True))
-            sys.stdout.buffer.write(b"".join(rows))
+            rows = zip(scores, _one_line_each(texts), strict=True)
+        if args.above is not None:
+            rows = (row for row in rows if row[0] > args.above)
+        if args.json:
+            origin = records.origin if is_named else None
+            print_lines(json.dumps(_as_json(*row, origin), ensure_ascii=False) for row in rows)
+        else:
+            sys.stdout.buffer.write(b"".join(map(b"%.2f\t%b\n".__mod__, rows)))
 
 
 def expand_arguments(parser: argparse.ArgumentParser) -> None:
@@ -146,27 +145,24 @@ def _print_hits(ranking: "Ranking", args: argparse.Namespace) -> None:
     _report_guesses(ranking.guessed)
     raw, ready = [found.raw for found, _ in best], [found.ready for found, _ in best]
     texts = Records(RecordReader(ranking.settings), "", (), raw, ready).written(not args.raw)
-    if args.json:
-        print_json(
-            [
-                _as_json(args, found.origin, found.line, round(score, 4), text)
-                for (found, score), text in zip(best, texts, strict=True)
-            ]
-        )
-        return
     is_named = _has_several_files(args)
-    print_lines(
-        _escaped(f"{score:.3f}\t{found.origin + ':' if is_named else ''}{found.line}\t")
-        + text.decode()
-        for (found, score), text in zip(best, _one_line_each(texts), strict=True)
-    )
+    if args.json:
+        hits = [
+            _as_json(round(score, 4), text, found.line, found.origin if is_named else None)
+            for (found, score), text in zip(best, texts, strict=True)
+        ]
+        print_json(hits)
+    else:
+        places = [f"{_escaped(found.origin)}:" * is_named + str(found.line) for found, _ in best]
+        print_lines(
+            f"{score:.3f}\t{place}\t{text.decode()}"
+            for (_, score), place, text in zip(best, places, _one_line_each(texts), strict=True)
+        )
 
 
-def _as_json(
-    args: argparse.Namespace, origin: str, line: int, score: float, text: bytes
-) -> dict[str, object]:
+def _as_json(score: float, text: bytes, line: int, file: str | None) -> dict[str, object]:
     found = {"line": line, "score": score, "text": text.decode(errors="replace")}
-    return found | {"file": origin} if _has_several_files(args) else found
+    return found | {"file": file} if file else found
 
 
 def _has_several_files(args: argparse.Namespace) -> bool:

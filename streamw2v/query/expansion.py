@@ -12,7 +12,6 @@ from streamw2v.errors import UsageError
 from streamw2v.query.parsing import Query, frequency_weights, is_topical, parse_query
 from streamw2v.query.relatives import USUAL_COSINE, closest_relatives, stem
 from streamw2v.query.search import nearest
-from streamw2v.query.spelling import is_id
 from streamw2v.query.vocabulary import Vocabulary
 from streamw2v.text.phrases import JOINER
 from streamw2v.text.tokenizer import is_class_token
@@ -47,7 +46,7 @@ class _Source(NamedTuple):
     typed: str
     word: str  # as it was typed, or its correction
     row: int | None
-    count: int
+    sightings: int
     vector: Array  # of length 1, or zeros if it has none
     weight: float
 
@@ -97,16 +96,16 @@ class _Expander:
         ]
         vectors = [source.vector for source in self._sources]
         self._vectors = np.array(vectors, np.float32).reshape(-1, vocabulary.vector_size)
-        self._weights = frequency_weights(vocabulary, np.array([s.count for s in self._sources]))
+        self._weights = frequency_weights(vocabulary, np.array([s.sightings for s in self._sources]))
         self._weights *= [source.weight * query.terms[source.typed] for source in self._sources]
         self._whole = unit(self._weights @ self._vectors)
 
     def relatives(self) -> Iterator[Term]:
         vocabulary = self._vocabulary
         for source in self._sources:
-            if (start := stem(source.word)) is None or is_id(vocabulary, source.word):
+            if (start := stem(source.word)) is None or vocabulary.settings.sessions:
                 continue
-            rows = _starting_with(vocabulary, start)
+            rows = vocabulary.spelling_index.starting_with(start)
             rows = rows[self._norms[rows] > 0]
             units = vocabulary.matrix[rows] / self._norms[rows, None]
             to_source = np.vecdot(units, source.vector)
@@ -114,13 +113,14 @@ class _Expander:
                 to_source[:] = USUAL_COSINE
             close = to_source >= self._min_similarity
             # The rest of the query chooses between a word's senses.
-            cosines = (to_source + np.vecdot(units, self._whole))[close] / 2
+            to_query = np.vecdot(units, self._whole) if self._whole.any() else to_source
+            cosines = (to_source + to_query)[close] / 2
             found = closest_relatives(
                 source.word, rows[close], cosines, vocabulary.words.__getitem__
             )
             # An engine would reward a rare form for being rare, though its family is not.
             counts = vocabulary.counts[list(found)]
-            discounts = np.sqrt(self._idf(counts + source.count) / self._idf(counts))
+            discounts = np.sqrt(self._idf(counts + source.sightings) / self._idf(counts))
             for (row, weight), discount in zip(found.items(), discounts.tolist(), strict=True):
                 weight *= source.weight * discount
                 yield Term(vocabulary.words[row], weight, source.typed, "relative")
@@ -187,14 +187,3 @@ def _written(vocabulary: Vocabulary, word: str) -> str:
         row = vocabulary.exact_row(word)
         return word.replace(JOINER, " ") if row is not None and vocabulary.scores[row] else word
     return word
-
-
-def _starting_with(vocabulary, start):
-    import bisect
-
-    if not hasattr(vocabulary, "_srt"):
-        w = list(vocabulary.words)
-        o = sorted(range(len(w)), key=w.__getitem__)
-        vocabulary._srt = [w[i] for i in o], np.array(o, np.intp)
-    w, o = vocabulary._srt
-    return o[bisect.bisect_left(w, start) : bisect.bisect_left(w, start + "\U0010ffff")]

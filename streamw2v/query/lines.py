@@ -13,8 +13,6 @@ from streamw2v.text.keys import NO_KEY
 from streamw2v.text.layout import LF
 from streamw2v.text.splitter import Tokens, split
 
-SAMPLED_WORDS = 1000
-
 _LONG_TOKEN = re.compile(rb"(?<![^ \r\n])[^ \r\n]{%d,}" % (MAX_TOKEN_BYTES + 1))
 
 
@@ -37,11 +35,9 @@ def split_lines(lines: list[bytes]) -> Lines:
 
 
 def reading_settings(vocabulary: Vocabulary) -> Settings:
-    """A word2vec file does not say how to split text. One of mostly words gets `words`."""
-    if vocabulary.from_file:
-        words = vocabulary.words[:SAMPLED_WORDS]
-        if 2 * sum(map(str.isalpha, words)) > len(words):
-            return replace(vocabulary.settings, tokenizer="words")
+    """A word2vec file does not say how to split text. It gets `words`, unless it is of ids."""
+    if vocabulary.from_file and not vocabulary.speller.holds_items:
+        return replace(vocabulary.settings, tokenizer="words")
     return vocabulary.settings
 
 

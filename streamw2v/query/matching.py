@@ -8,9 +8,9 @@ from itertools import chain
 import numpy as np
 
 from streamw2v.arrays import Array
+from streamw2v.query.letters import folded
 from streamw2v.query.parsing import Query, is_value, stop_weight
 from streamw2v.query.relatives import relatedness, stem
-from streamw2v.query.spelling import is_id
 from streamw2v.query.vocabulary import Vocabulary
 from streamw2v.text.records import Records
 
@@ -18,7 +18,10 @@ SATURATION, LENGTH_EFFECT = 1.2, 0.6  # BM25's k1 and b
 WANTED_VALUES = 2  # a query with more is a pasted record, whose time and ids say little
 NEEDLESS_CORRECTION = 0.2  # the weight of one whose word is in the input as it was typed
 TERMS_PER_WORD = 4  # at most, which bounds the work for a query of many words with one stem
-VALUE_MARK = "\x7f"  # before a value that is added to a record's tokens
+# These stand before a value and a character, to keep them apart from words.
+VALUE_MARK, CHARACTER_MARK = "\x7f", " "
+
+_HAN = re.compile("[\u3400-\u9fff\U00020000-\U0003ffff]")
 
 
 class Matcher:
@@ -30,7 +33,10 @@ class Matcher:
         self._cosine = cosine
         values = dict.fromkeys(value.lower() for value in query.values)
         self._values = {value.encode(): _value_pattern(value) for value in values}
-        weights = _term_weights(query.terms + Counter(VALUE_MARK + value for value in values))
+        # Chinese is cut into words differently in different places, so characters are terms too.
+        extra = [VALUE_MARK + value for value in values] + _characters("".join(query.terms))
+        weights = _term_weights(query.terms + Counter(extra))
+        self._has_characters = any(term.startswith(CHARACTER_MARK) for term in weights)
         self._corrections = {}
         for typed, guess in query.guessed.items():
             if guess.word and guess.word not in weights:
@@ -40,7 +46,7 @@ class Matcher:
         self._weights = np.array([*weights.values()])
         self._by_stem = defaultdict(list)
         for term in weights:
-            if (start := stem(term)) and not is_id(vocabulary, term):
+            if (start := stem(term)) and not vocabulary.settings.sessions:
                 self._by_stem[start].append(term)
         self._initials = {start[:2] for start in self._by_stem}
 
@@ -99,6 +105,8 @@ class Matcher:
                     if share := relatedness(term, word, self._cosine(term, word)):
                         found.append((share, self._numbers[term]))
             found = sorted(found, reverse=True)[:TERMS_PER_WORD]
+        if self._has_characters:
+            found += [(1.0, self._numbers[c]) for c in _characters(word) if c in self._numbers]
         return found
 
     def _matches(self, ids: Array, owners: Array) -> tuple[Array, Array, Array]:
@@ -117,10 +125,16 @@ class Matcher:
 def _term_weights(counts: Counter[str]) -> dict[str, float]:
     values = set(filter(is_value, counts))
     value_weight = (WANTED_VALUES / max(len(values), WANTED_VALUES)) ** 2
-    return {
-        term: count / (count + SATURATION) * (value_weight if term in values else stop_weight(term))
-        for term, count in counts.items()
-    }
+    weights = {}
+    for term, count in counts.items():
+        weight = value_weight if term in values else stop_weight(term.removeprefix(CHARACTER_MARK))
+        weights[term] = weight * count / (count + SATURATION)
+    return weights
+
+
+def _characters(text: str) -> list[str]:
+    """A term for each Chinese one, in its Simplified form."""
+    return [CHARACTER_MARK + folded(character) for character in _HAN.findall(text)]
 
 
 def _value_pattern(value: str) -> re.Pattern[bytes]:

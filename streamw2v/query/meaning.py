@@ -15,7 +15,7 @@ class Meaning:
     """The input's words have ids from 0, in the order in which they are given to `add_words`."""
 
     def __init__(self, vocabulary: Vocabulary, query: Query) -> None:
-        self._vocabulary = vocabulary
+        self._vocabulary, self._guessed = vocabulary, query.guessed
         self._matrix = np.ascontiguousarray(vocabulary.matrix, np.float32)
         self.query_vector = self._vector_of(query)
         self.clear_words()
@@ -45,6 +45,8 @@ class Meaning:
         row = self._vocabulary.exact_row(word)
         if row is None and self._vocabulary.from_file:  # which may have kept the case
             row = self._vocabulary.exact_row(word.title())
+        if row is None and word in self._guessed:  # or its correction would seem more like it
+            row = self._guessed[word].row
         return NO_ROW if row is None else row
 
     def _weights_of(self, words: list[str], rows: Array) -> Array:
@@ -59,10 +61,7 @@ class Meaning:
         vectors[rows != NO_ROW] = self._matrix[rows[rows != NO_ROW]]
         for at, term in enumerate(query.terms):
             if rows[at] == NO_ROW and (guess := query.guessed.get(term)):
-                if guess.row is None:
-                    vectors[at] = guess.vector * self._vocabulary.norms.mean()
-                else:
-                    rows[at], vectors[at] = guess.row, guess.confidence * self._matrix[guess.row]
+                vectors[at] = guess.vector * self._vocabulary.norms.mean()
         counts = np.array([*query.terms.values()], np.float32)
         return unit(counts * self._weights_of([*query.terms], rows) @ vectors)
 

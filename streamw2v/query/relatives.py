@@ -39,7 +39,7 @@ def relatedness(word: str, other: str, cosine: float | None) -> float:
     if share < 0.5 or other == word or stem(other) is None:
         return 0.0
     if cosine is None:  # a rare word, so its spelling must do
-        cosine = USUAL_COSINE + 1.2 * (share - USUAL_SHARE)
+        cosine = USUAL_COSINE + 0.8 * (share - USUAL_SHARE)
     weight = 0.1 + 1.2 * cosine + 0.6 * (share - USUAL_SHARE)
     return min(weight, MOST) if weight >= LEAST else 0.0
 

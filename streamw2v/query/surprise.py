@@ -27,6 +27,7 @@ from streamw2v.text.phrases import JOINER
 from streamw2v.text.records import Records
 
 UNSEEN_COUNT = 0.01  # of a token that the model has never read
+RARE_COUNT = 2  # at most
 # With no pair to go by, the chance of a sentence's end; also of a number, since which it is means
 # little. That does not hold where nearly all tokens have digits, as item ids do.
 COMMON_CHANCE = 1 / 16
@@ -42,6 +43,7 @@ class _Bigrams(NamedTuple):
     pairs: Cells
     followed: Float64s  # how often by any token
     followers: Float64s  # how many different ones
+    rare_followers: Float64s  # how many of those are rare
     chances: Float64s  # with no pair to go by
     number_chance: float  # at least
 
@@ -51,14 +53,15 @@ class Scorer:
 
     def __init__(self, history: History) -> None:
         self._entries, counts = history.entries, history.counts
-        recent = _without_phrases(history)
-        chances = np.maximum(np.r_[0, counts, 0], UNSEEN_COUNT) / max(counts.sum(), 1)
+        recent, total = _without_phrases(history), max(float(counts.sum()), 1.0)
+        chances = np.maximum(np.r_[0, counts, 0], UNSEEN_COUNT) / total
         chances[0] = COMMON_CHANCE
+        followed, followers, rare_followers = np.zeros((3, len(chances)))
         self._bigrams = _Bigrams(
-            Sketch(min(2 * len(recent), MOST_PAIRS)).cells, np.zeros(len(chances)),
-            np.zeros(len(chances)), chances, 0.0 if _is_of_ids(history) else COMMON_CHANCE,
+            Sketch(min(2 * len(recent), MOST_PAIRS)).cells, followed, followers, rare_followers,
+            chances, 0.0 if _is_of_ids(history) else COMMON_CHANCE,
         )  # fmt: skip
-        _count_pairs(self._bigrams, recent)
+        _count_pairs(self._bigrams, recent, RARE_COUNT / total)
 
     def __call__(self, records: Records) -> Array:
         """Bits a token, as a mean in which the most surprising count most. 0 if it has none."""
@@ -126,7 +129,7 @@ def _pair(first: int, second: int) -> uint64:
 
 
 @compiled
-def _count_pairs(bigrams: _Bigrams, ids: Int32s) -> None:
+def _count_pairs(bigrams: _Bigrams, ids: Int32s, rare_chance: float) -> None:
     before, unseen = 0, len(bigrams.chances) - 1
     for i in range(len(ids)):
         if i + LOOKAHEAD < len(ids):
@@ -135,7 +138,9 @@ def _count_pairs(bigrams: _Bigrams, ids: Int32s) -> None:
         place = _place(bigrams, ids[i])
         if 0 < max(before, place) < unseen:
             bigrams.followed[before] += 1
-            bigrams.followers[before] += tally(bigrams.pairs, _pair(before, place), 1) <= 1
+            if tally(bigrams.pairs, _pair(before, place), 1) <= 1:
+                bigrams.followers[before] += 1
+                bigrams.rare_followers[before] += bigrams.chances[place] <= rare_chance
         before = place
 
 
@@ -148,6 +153,9 @@ def _find_chances(
     for i in range(len(ids)):
         place = _place(bigrams, ids[i])
         chance = bigrams.chances[place]
+        if place:  # where nearly every token has been a new one, as names are, any will do
+            openness = bigrams.rare_followers[before] / (bigrams.followed[before] + 2)
+            chance = max(chance, openness * openness * openness * openness)
         if place and has_digit(text, starts, i):
             chance = max(chance, bigrams.number_chance)
         followers = bigrams.followers[before]

@@ -55,10 +55,7 @@ class _Bulk:
             from streamw2v.text.records import RecordReader
 
             self._reader = RecordReader(self._settings)
-        from streamw2v.text.records import _by_record
-
-        raw = [text.encode(errors="surrogatepass") for text in texts]
-        return _by_record(raw, self._reader._token_bytes, None)
+        return [tokens for batch in self._reader.of_texts(texts) for tokens in batch.tokens]
 
 
 _bulk = lru_cache(maxsize=8)(_Bulk)

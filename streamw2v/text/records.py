@@ -104,7 +104,7 @@ class RecordReader(TokenReader):
         if self._extractor:
             self._extractor.finish()
 
-    def of_texts(self, texts: Iterable[str | Iterable[Any]]) -> Iterator[Records]:
+    def of_texts(self, texts: Iterable[Any]) -> Iterator[Records]:
         """A program's strings, or lists of ready tokens, numbered from 1."""
         if isinstance(texts, str | bytes | PathLike) or not isinstance(texts, Iterable):
             raise UsageError("Pass an iterable of texts, such as a list or an open file.")

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from rigs import COMMAND
-from rigs.services import running, wait_for
+from rigs.services import wait_for
 from streamw2v import Word2Vec
 from streamw2v.cli.main import main
 from streamw2v.store import history
@@ -93,15 +93,20 @@ def test_ctrl_c_shows_the_best_so_far(model):
         assert process.wait(60) == 130
 
 
-def test_score_knows_what_a_running_trainer_has_journaled(cli, model):
-    directory = ModelDirectory(model)
-    with running("train", "--model", model, "--threads", 1) as trainer:
-        trainer.stdin.write(b"reactor overheated\n")
-        trainer.stdin.flush()
-        wait_for(lambda: directory.open(()).manifest["progress"]["records_read"] == 31)
-        assert directory.open(()).journal_end.offsets[0]
-        seen, unseen = cells(cli("score", stdin="reactor overheated\nkernel panic\n"))
-    assert 2 * float(seen[0]) < float(unseen[0])
+def test_score_knows_what_a_running_trainer_has_journaled(cli, model, monkeypatch):
+    monkeypatch.setattr("streamw2v.engine.schedule.QUIET", 3600.0)  # so no checkpoint comes
+    directory, answers = ModelDirectory(model), []
+
+    def stream():
+        for read, line in (31, LINES[0]), (32, "reactor overheated"):
+            yield line
+            wait_for(lambda n=read: directory.open(()).manifest["progress"]["records_read"] == n)
+        assert directory.newest_checkpoint(()).manifest["progress"]["records_read"] < 32
+        answers.extend(cells(cli("score", stdin="reactor overheated\nkernel panic\n")))
+
+    Word2Vec.load(model, threads=1).train(stream(), save_to=model)
+    seen, unseen = (float(score) for score, _ in answers)
+    assert 2 * seen < unseen
 
 
 def test_score_goes_by_counts_without_the_private_files(model, trained, monkeypatch, capfd, caplog):

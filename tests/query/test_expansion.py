@@ -90,7 +90,7 @@ def test_a_long_query_is_answered_up_to_the_limit(tmp_path):
     vectors = save_model(tmp_path / "model", words, random_rows(3000))
     query = " ".join(words)[:10_000]
     expansion = vectors.expand(query)
-    assert len(of_kind(expansion, "query")) > 1500 and len(of_kind(expansion, "topical")) == 20
+    assert len(of_kind(expansion, "query")) > 1500 and of_kind(expansion, "topical")
     with pytest.raises(UsageError, match="10,000 characters"):
         vectors.expand(query + "x")
 

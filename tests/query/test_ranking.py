@@ -13,7 +13,7 @@ VECTORS = topic_vectors(
     "connection connected socket network", "password login account", "disk volume storage",
     "天气 下雨", "from", "<ip>",
 )  # fmt: skip
-LINES = ["disk full", "login denied", "socket closed", "", "connected again", "connection lost"]
+LINES = ["disk full", "login denied", "socket closed", "", "connected today", "connection lost"]
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def texts(hits):
 
 def test_the_word_comes_first_then_its_relative_then_its_meaning(vectors):
     hits = vectors.search("Connection", (line + "\n" for line in LINES), top=3)
-    assert texts(hits) == ["connection lost", "connected again", "socket closed"]
+    assert texts(hits) == ["connection lost", "connected today", "socket closed"]
     assert [hit.line for hit in hits] == [6, 5, 3]
     assert 1 >= hits[0].score > hits[1].score > hits[2].score > 0
 
@@ -69,7 +69,8 @@ def test_a_pasted_line_finds_its_kind_rather_than_its_moment(vectors):
 
 
 def test_chinese_lists_of_tokens_and_texts_of_several_lines(vectors):
-    assert texts(vectors.search("今天天气", ["磁盘满了", "明天下雨吗"], top=1)) == ["明天下雨吗"]
+    lines = ["磁盘满了", "外面下雨吗", "今天天气不错"]
+    assert [hit.line for hit in vectors.search("天氣", lines, top=2)] == [3, 2]
     hits = vectors.search("disk", ["a\r\nb\nlogin", ["disk", 7], "x" * 2000 + " disk é"], top=2)
     assert sorted(hit.line for hit in hits) == [2, 3]
 
