@@ -32,7 +32,7 @@ class Matcher:
     ) -> None:
         self._cosine = cosine
         values = dict.fromkeys(value.lower() for value in query.values)
-        self._values = {value.encode(): _value_pattern(value) for value in values}
+        self._values = {f" {VALUE_MARK}{v}".encode(): _value_pattern(v) for v in values}
         # Chinese is cut into words differently in different places, so characters are terms too.
         extra = [VALUE_MARK + value for value in values] + _characters("".join(query.terms))
         weights = _term_weights(query.terms + Counter(extra))
@@ -70,11 +70,14 @@ class Matcher:
 
     def token_lines(self, records: Records) -> list[bytes]:
         """With a token for each of the query's values that a record holds."""
+        if not self._values:
+            return records.token_lines
         lines, texts = [*records.token_lines], records.written()
-        for value, pattern in self._values.items():
-            for at, text in enumerate(texts if value == value.upper() else map(bytes.lower, texts)):
-                if value in text and pattern.search(text):
-                    lines[at] += b" " + VALUE_MARK.encode() + value
+        text, ends = b"\n".join(texts).lower(), np.cumsum(np.array([*map(len, texts)]) + 1)
+        for token, pattern in self._values.items():
+            starts = [found.start() for found in pattern.finditer(text)]
+            for at in set(ends.searchsorted(starts, "right").tolist()):
+                lines[at] += token
         return lines
 
     def scores(self, ids: Array, owners: Array, lines: int, first_new: int) -> Array:
@@ -141,6 +144,5 @@ def _value_pattern(value: str) -> re.Pattern[bytes]:
     """10.0.0.7 is not found in 110.0.0.7 or 10.0.0.71, but a hash is found by its start."""
     is_hash = value.isalnum() and not value.isdigit()
     before, after = ("[0-9]" if edge.isdigit() else "[a-z0-9]" for edge in (value[0], value[-1]))
-    return re.compile(
-        f"(?<!{before}){re.escape(value)}{'' if is_hash else f'(?!{after})'}".encode()
-    )
+    text = re.escape(value)  # first, since `re` finds a pattern fastest by its plain start
+    return re.compile(f"{text}(?<!{before}{text}){'' if is_hash else f'(?!{after})'}".encode())

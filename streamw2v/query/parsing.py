@@ -19,7 +19,8 @@ HALF_WEIGHT_FREQUENCY = 0.02  # in a vector, a word this frequent counts half
 STOP_WEIGHT = 0.2
 VALUE_CLASSES = {"<time>", "<ip>", "<host>", "<email>", "<mac>", "<uuid>", "<pid>", "<id>", "<num>"}
 
-_PIECE = re.compile(r"[A-Za-z0-9](?:[\w.:@-]*[A-Za-z0-9])?", re.ASCII)
+# Three characters or more, since a shorter value is only part of a date.
+_PIECE = re.compile(r"[A-Za-z0-9][\w.:@-]+[A-Za-z0-9]", re.ASCII)
 _VALUE_SIGN = re.compile(r"[0-9@]")
 
 

@@ -1,7 +1,7 @@
 """Ranks records by words and meaning together, in one pass and bounded memory.
 
 Records are taken a few megabytes at a time, and ranked together with the best so far. At the end
-the very best say what the query is about, and all that were kept are ranked again by that.
+the best that hold its words say what the query is about, and all are ranked again by that.
 """
 
 from itertools import chain
@@ -98,7 +98,7 @@ class Ranking:
         """With their scores. A record that has nothing of the query is never among them."""
         measures, query = self._rank_waiting(), self._meaning.query_vector
         first = measures.scores(query, FIRST_MEANING)
-        leaders = _highest(first, FEEDBACK_RECORDS)
+        leaders = _highest(first * (measures.bm25 > 0), FEEDBACK_RECORDS)
         shares = first[leaders] / np.sqrt(1 + np.arange(len(leaders)))
         topic = unit(unit(shares @ measures.vectors[leaders]) + QUERY_SHARE * query)
         scores = measures.scores(topic, MEANING)

@@ -33,7 +33,7 @@ RARE_COUNT = 2  # at most
 COMMON_CHANCE = 1 / 16
 ID_SHARE = 0.8
 SAMPLED_TOKENS = 1000
-MOST_PAIRS = 4_000_000
+MOST_PAIRS = 3_000_000
 LOOKAHEAD = 16  # pairs by which prefetching runs ahead
 
 

@@ -12,6 +12,8 @@ from streamw2v.model.replay import Replay
 from streamw2v.store import journal
 from streamw2v.store.reader import ModelDirectory
 
+RECENT_TOKENS = 4_000_000  # more would make `score` slow to start
+
 _TOKEN_COLUMNS = ("keys", "counts", "aged", "scores", "row_of", "sightings")
 _ARRAYS = [
     "words",
@@ -25,14 +27,16 @@ _ARRAYS = [
 class History(NamedTuple):
     entries: Entries  # finds a token's id; a trainer may go on adding to it
     counts: Array  # by id
-    recent: Array  # the replay buffer's ids
+    recent: Array  # the replay buffer's last ids, oldest first
 
 
 def history_of(lexicon: Lexicon, replay: Replay) -> History:
     """A copy. Of a model that is being trained, take it between two blocks."""
-    return History(
-        lexicon.entries, lexicon.entries.counts[: len(lexicon)].copy(), replay.ids.copy()
-    )
+    ring, head = replay.ids, replay.written % max(len(replay.ids), 1)
+    newer = ring[:head][-RECENT_TOKENS:]
+    older = ring[max(head, len(ring) - RECENT_TOKENS + len(newer)) :]
+    counts = lexicon.entries.counts[: len(lexicon)].copy()
+    return History(lexicon.entries, counts, np.concatenate([older, newer]))
 
 
 def history_of_words(words: Sequence[str], counts: Array) -> History:
@@ -53,6 +57,6 @@ def read_history(directory: ModelDirectory) -> History:
             if "new_rows" in entry.arrays:  # or else it has only vectors
                 replay.apply(entry.arrays, lexicon.apply(entry.arrays), lexicon.entries)
                 lexicon.add_words(entry.arrays["words"])
-        return History(lexicon.entries, lexicon.entries.counts[: len(lexicon)], replay.ids)
+        return history_of(lexicon, replay)
 
     return directory.with_journal(read)

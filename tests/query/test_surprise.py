@@ -6,7 +6,10 @@ from itertools import pairwise
 import pytest
 
 from streamw2v import Word2Vec
+from streamw2v.model.lexicon import Lexicon
+from streamw2v.model.replay import Replay
 from streamw2v.query.surprise import COMMON_CHANCE, UNSEEN_COUNT
+from streamw2v.store.history import history_of
 from tests.support.learning import topic_lines
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
@@ -89,6 +92,17 @@ def test_it_follows_training_and_forgetting():
     assert model.train(line * 3).score(line)[0] < before / 2
     model.forget("reactor", "overheated")
     assert model.score(line)[0] == pytest.approx(before, rel=0.05)
+
+
+@pytest.mark.parametrize("capacity", [50, 64, 1000])
+def test_only_the_newest_tokens_give_pairs(monkeypatch, capacity):
+    monkeypatch.setattr("streamw2v.model.replay.CAPACITY", capacity)
+    monkeypatch.setattr("streamw2v.store.history.RECENT_TOKENS", 30)
+    lexicon, replay = Lexicon(), Replay()
+    for _ in range(7):
+        ids = lexicon.add_words(" ".join(f"w{len(lexicon) + n}" for n in range(10)).encode())
+        replay.append(ids, lexicon.entries)
+    assert history_of(lexicon, replay).recent.tolist() == [*range(40, 70)]
 
 
 def test_without_replay_it_goes_by_counts():
