@@ -1,25 +1,21 @@
 """The model as Python programs use it."""
 
-import logging
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
-from dataclasses import fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from streamw2v.compat.gensim_arguments import translated
-from streamw2v.compat.gensim_model import SETTINGS, GensimModel
+from streamw2v.compat.gensim_model import GensimModel
 from streamw2v.compat.gensim_names import query_options
 from streamw2v.compat.keyed_vectors import KeyedVectors, refuse_pickle
-from streamw2v.engine.corpora import INPUT_OPTIONS, is_counted, open_corpus
-from streamw2v.engine.directories import Directories
 from streamw2v.engine.engine import Engine
-from streamw2v.engine.job import Job, JobOptions
 from streamw2v.engine.snapshot import take_snapshot
-from streamw2v.errors import UsageError, flags_explained
+from streamw2v.engine.trainer import CORPUS_OPTIONS, JOB_OPTIONS, LASTING_OPTIONS, Trainer, take
+from streamw2v.errors import UsageError
 from streamw2v.model.model import Model, Progress
 from streamw2v.query.embedding import Embeddings, Texts, listed_texts
 from streamw2v.query.similar import Terms, listed
@@ -29,22 +25,13 @@ from streamw2v.sources.sentences import Sentence
 from streamw2v.store.models import Contents, load_model, restore_model
 from streamw2v.store.pretrained import pretrained_model
 from streamw2v.store.reader import ModelDirectory
-from streamw2v.text.reader import TokenReader
 
 if TYPE_CHECKING:
     from streamw2v.query.evaluate import AnalogyResult, SimilarityResult
 
 COPY_LASTS = 10  # during training, `wv` is reused for so many times as long as it took to make
-CORPUS_OPTIONS = ("sentences", "corpus_file", *INPUT_OPTIONS)
-JOB_OPTIONS = tuple(option.name for option in fields(JobOptions))
-LASTING_OPTIONS = ("epochs", "progress", "callback", "callbacks")
 
 PathLike = str | os.PathLike[str]
-log = logging.getLogger(__name__)
-
-
-def _take(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    return {name: options.pop(name) for name in names if name in options}
 
 
 class Word2Vec(GensimModel):
@@ -63,8 +50,8 @@ class Word2Vec(GensimModel):
         **options: Any,
     ) -> None:  # fmt: skip
         settings = translated({"sentences": sentences, **options})
-        threads, lasting = settings.pop("threads", None), _take(settings, LASTING_OPTIONS)
-        now = _take(settings, CORPUS_OPTIONS + JOB_OPTIONS)
+        threads, lasting = settings.pop("threads", None), take(settings, LASTING_OPTIONS)
+        now = take(settings, CORPUS_OPTIONS + JOB_OPTIONS)
         if "corpus_file" in now:
             settings.setdefault("tokenizer", "whitespace")
         if init_from:
@@ -86,21 +73,21 @@ class Word2Vec(GensimModel):
     def resume(cls, path: PathLike, **options: Any) -> Self:
         """As the command starts: with the directory's model, or else a new one. It saves there."""
         refuse_pickle(path)
+        for name in options.keys() & {*CORPUS_OPTIONS, "corpus_iterable"} - {"encoding"}:
+            raise UsageError(f"{name} is an argument of train, not of resume.")
         if ModelDirectory(path).versions():
-            options.pop("init_from", None)  # the model has already started
+            take(options, ["init_from", "encoding"])  # the model has already started
             self = cls._load(path, options, may_reread=True)
         else:
-            for name in options.keys() & {*CORPUS_OPTIONS, "corpus_iterable"}:
-                raise UsageError(f"{name} is an argument of train, not of resume.")
             self = cls(**options)
-        self._defaults["save_to"] = os.path.abspath(path)  # noqa: PTH100
+        self._trainer.defaults["save_to"] = Path(path).absolute()
         return self
 
     @classmethod
     def _load(cls, path: PathLike, options: dict[str, Any], may_reread: bool) -> Self:
         refuse_pickle(path)
         settings, directory = translated(options), ModelDirectory(path)
-        threads, lasting = settings.pop("threads", None), _take(settings, LASTING_OPTIONS)
+        threads, lasting = settings.pop("threads", None), take(settings, LASTING_OPTIONS)
         model, checkpoint, _ = load_model(directory, settings, may_reread)
         self = cls.__new__(cls)
         self._adopt(model, threads, settings, lasting)
@@ -114,20 +101,15 @@ class Word2Vec(GensimModel):
     ) -> None:
         if threads is not None and threads < 1:
             raise UsageError(f"threads must be 1 or more, not {threads}.")
-        JobOptions(**defaults)
         self._model, self._engine = model, Engine(model, threads)
-        self._chosen, self._defaults = set(chosen), defaults  # settings, and keywords of `train`
-        self._query = self._engine.view.query
-        self._directories = Directories(self._engine)
-        self._reader = TokenReader(model.settings)
-        self._copy: tuple[int, float, KeyedVectors] | None = None  # its changes, and its expiry
-        self._job: Job | None = None
-        self._has_warned = False
+        self._trainer = Trainer(self._engine, chosen, defaults)
+        self._query, self._directories = self._engine.view.query, self._trainer.directories
+        self._copy = None
 
     def __getstate__(self) -> dict[str, Any]:
         snapshot = take_snapshot(self._engine)._asdict()  # plain values, so that code may move
-        defaults = _take(dict(self._defaults), ["epochs", "progress"])
-        return snapshot | {"chosen": self._chosen, "defaults": defaults}
+        defaults = take(dict(self._trainer.defaults), ["epochs", "progress"])
+        return snapshot | {"chosen": self._trainer.chosen, "defaults": defaults}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         model = restore_model(Contents(state["manifest"], state["arrays"]), {})
@@ -156,57 +138,16 @@ class Word2Vec(GensimModel):
         - `progress`: whether to show it; by default, in a terminal or a notebook.
         """
         given = translated({"sentences": sentences, "total_words": total_words, **options})
-        input, job = _take(given, CORPUS_OPTIONS), _take(given, JOB_OPTIONS)
-        may_be_counted, presumed = self._claims(given.pop("total_examples", None), job)
-        rates = _take(given, ["alpha", "min_alpha"])
-        for name in given.keys() & {*SETTINGS, "threads"}:
-            raise UsageError(f"{name} is a setting; give it to Word2Vec, or to load or resume.")
-        for name in given:
-            keywords = ", ".join(CORPUS_OPTIONS + JOB_OPTIONS)
-            raise UsageError(f"{name} is not an argument of train, which takes {keywords}.")
-        job_options = JobOptions(**self._defaults | job)
-        self._engine.locks.check()
-        with self._engine.locks.run, flags_explained():
-            for name, rate in rates.items():
-                setattr(self, name, rate)
-            corpus = open_corpus(
-                input, self._model, self._reader, job_options.save_to, "tokenizer" in self._chosen
-            )
-            is_new = not (may_be_counted and is_counted(corpus, self._model, presumed))
-            self._execute(Job(self._engine, corpus, job_options), is_new)
-        return self
-
-    def _execute(self, job: Job, is_new: bool) -> None:
-        def tell(event: str) -> None:
-            for callback in job.options.callbacks:
-                self._refresh()
-                getattr(callback, event, lambda _: None)(self)
-
-        records, tokens = self.progress.records_read, self.progress.tokens_read
-        save_to, self._job, self._awaits_training = job.options.save_to, job, False
         try:
-            with self._directories.saving_to(save_to) if save_to else nullcontext() as saver:
-                job.execute(saver, is_new, "replay" in self._chosen, tell)
+            self._trainer.train(given, self._call_back)
         finally:
-            self._job = self._copy = None
-        if is_new:
-            self._corpus = self.progress.records_read - records, self.progress.tokens_read - tokens
-        if not (self._has_warned or self._model.has_vectors):
-            self._has_warned = True
-            log.warning(
-                "The model has no vectors after %d tokens. A word needs min_count=%d sightings, "
-                "and another such word beside it; train on more text, or lower min_count.",
-                self.progress.tokens_read, self.settings.min_count,
-            )  # fmt: skip
+            self._copy = None
+        return self
 
     def stop(self) -> None:
         """Makes `train` return, once all that it has read is trained. Any thread may call this."""
-        if job := self._job:
+        if job := self._trainer.job:
             job.stop()
-
-    def _refresh(self) -> None:
-        self._copy = None
-        self._engine.view.expire()
 
     def save(self, path: PathLike) -> int:
         """Adds a checkpoint to the directory and returns its version.
@@ -269,7 +210,7 @@ class Word2Vec(GensimModel):
         return (
             f"<Word2Vec of {len(self):,} words in {settings.dim} dimensions: "
             f"{settings.architecture}, {settings.loss}, {self.progress.tokens_read:,} tokens read"
-            f"{', training' * bool(self._job)}>"
+            f"{', training' * bool(self._trainer.job)}>"
         )
 
     def __iter__(self) -> Iterator[str]:
