@@ -16,7 +16,7 @@ from streamw2v.sources.sentences import FILES, FLAT
 from streamw2v.text.tokenizer import Tokenizer
 
 SAMPLE = 200  # sentences that are looked at closely
-BEYOND_CHANCE = 50  # a trained model may be given fewer single words than this, as a small batch
+BEYOND_CHANCE = 20  # a trained model may get fewer different single words, as a small batch
 WARN_AFTER = 10_000  # sentences of one word, from a stream that may never end
 FEWEST_ROWS, WORDS_IN_A_TEXT = 5, 3
 
@@ -111,7 +111,7 @@ class _Singles:
 
     def refuse(self, is_blank: bool) -> None:
         fewest = BEYOND_CHANCE if not is_blank else 1 if self._row_text() else 2
-        if len(self.sample) >= fewest and not self._are_unspaced_texts:
+        if len(set(map(repr, self.sample))) >= fewest and not self._are_unspaced_texts:
             raise UsageError(self.message())
 
     def message(self) -> str:
