@@ -12,6 +12,7 @@ from streamw2v.status import Status
 
 MAX_BODY_BYTES = 1 << 20
 MAX_TEXTS = 1000
+MAX_ITEMS = 1000
 MAX_TOP = 1000
 MAX_QUERY_WORDS = 32
 MAX_QUERY_CHARACTERS = 2048
@@ -19,6 +20,7 @@ MAX_QUERY_CHARACTERS = 2048
 QueryText = Annotated[str, StringConstraints(min_length=1, max_length=MAX_QUERY_CHARACTERS)]
 Text = Annotated[QueryText, Query()]
 Words = Annotated[list[QueryText], Query(min_length=1, max_length=MAX_QUERY_WORDS)]
+Items = Annotated[list[QueryText], Query(min_length=1, max_length=MAX_ITEMS)]
 Top = Annotated[int, Query(ge=1, le=MAX_TOP, description="most words to return")]
 
 
@@ -26,6 +28,7 @@ class Texts(BaseModel):
     texts: list[Annotated[str, StringConstraints(max_length=MAX_BODY_BYTES)]] = Field(
         max_length=MAX_TEXTS, fail_fast=True
     )
+    guess: bool = True
 
     @model_validator(mode="before")
     @classmethod
@@ -38,6 +41,7 @@ class Scored(TypedDict):
     word: str
     score: float
     note: NotRequired[str]  # in a list's first item, if a word was read as a class such as <num>
+    guessed: NotRequired[dict[str, str | None]]  # likewise: the word meant by each, if there is one
 
 
 class Counted(TypedDict):
@@ -69,6 +73,7 @@ class Expansion(TypedDict):
 class Embedded(TypedDict):
     vectors: list[list[float]]
     unknown: list[list[str]]
+    guessed: NotRequired[list[dict[str, str | None]]]  # if any text has a guessed word
 
 
 class Overview(TypedDict):
