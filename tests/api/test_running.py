@@ -178,7 +178,8 @@ def test_every_export_is_the_commands(phrased, tmp_path):
     phrased.save(tmp_path / "model")
     assert "new_york" in phrased
     ways = [{"format": format} for format in FORMATS if format != "lucene-word2vec"]
-    ways += [{"top": 5, "output_vectors": True}, {"format": "synonyms", "min_similarity": -1}]
+    ways += [{"top": 5, "output_vectors": True}, {"spelling": True}]
+    ways += [{"format": "synonyms", "min_similarity": -1}]
     handler = signal.getsignal(signal.SIGTERM)
     for way in ways:
         flags = [f"--{n.replace('_', '-')}={v}".removesuffix("=True") for n, v in way.items()]

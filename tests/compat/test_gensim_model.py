@@ -19,9 +19,9 @@ MORE = [line.split() for line in topic_lines(501, ("sky", "cat"))]
 @pytest.fixture(autouse=True)
 def no_youth(monkeypatch):
     """So that `tokens_trained` tells the epochs."""
-    for module in ("model.model", "engine.loop"):
+    for module in ("model.youth", "engine.loop"):
         monkeypatch.setattr(f"streamw2v.{module}.TINY_TOKENS", 0)
-    monkeypatch.setattr("streamw2v.model.model.YOUNG_TOKENS", 0)
+    monkeypatch.setattr("streamw2v.model.youth.YOUNG_TOKENS", 0)
 
 
 def counts(model):
