@@ -1,6 +1,7 @@
 """gensim's arguments in this library's terms, and back. No other code knows them."""
 
 from collections.abc import Callable, Mapping
+from numbers import Integral
 from typing import Any
 
 from streamw2v.engine.engine import usable_cores
@@ -8,9 +9,11 @@ from streamw2v.errors import UsageError
 from streamw2v.settings import Settings
 
 
-def _threads(workers: int) -> int:
+def _threads(workers: Any) -> int:
     """gensim's programs often ask for more than the machine has, or for -1."""
-    return min(workers, usable_cores()) if workers > 0 else usable_cores()
+    if not isinstance(workers, Integral):
+        raise UsageError(f"workers must be a whole number, not {workers!r}.")
+    return min(int(workers), usable_cores()) if int(workers) > 0 else usable_cores()
 
 
 RENAMED: dict[str, tuple[str, Callable[[Any], Any]]] = {
@@ -28,6 +31,8 @@ WITHOUT_EFFECT = frozenset([
     "comment", "compute_loss", "hashfxn", "keep_raw_vocab", "mmap", "progress_per",
     "queue_factor", "report_delay", "sorted_vocab", "word_count",
 ])  # fmt: skip
+# gensim takes 100.0 for these, as tools that search for settings give it.
+WHOLE_NUMBERS = frozenset(["vector_size", "workers", "window", "negative", "min_count"])
 ONLY_AT_DEFAULT = {
     "cbow_mean": (1, "CBOW always takes the context's mean, so leave it out"),
     "null_word": (0, "add a row for padding to wv.vectors yourself"),
@@ -61,6 +66,9 @@ def translated(arguments: Mapping[str, Any]) -> dict[str, Any]:
         default, advice = ONLY_AT_DEFAULT[name]
         if given.pop(name) != default:
             raise UsageError(f"{name} can only be {default} here; {advice}.")
+    for name in given.keys() & WHOLE_NUMBERS:
+        if isinstance(given[name], float) and given[name].is_integer():
+            given[name] = int(given[name])
     if "hs" in given:  # beside negative sampling, unless that is turned off
         with_noise = "hs+ns" if given.get("negative", Settings.negative) else "hs"
         _rename(given, "hs", "loss", with_noise if given["hs"] else "ns")

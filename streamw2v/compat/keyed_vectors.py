@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
+UNCHANGEABLE = f"Vectors cannot be changed; {OF_VECTORS['add_vector']}."
 # A query's answer does not depend on the order of the rows. All else may.
 _QUERIES = {name for name in vars(Vectors) if name[0] != "_" and name != "ranking"}
 _IN_ANY_ORDER = {*_QUERIES, "index_to_key", "settings", "terms", "vector_size", "version"}
@@ -184,6 +185,11 @@ class KeyedVectors:
             raise AttributeError(why_missing("Vectors", name, OF_VECTORS), name=name, obj=self)
         return getattr(self._stored if name in _IN_ANY_ORDER else self._sorted, name)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in OF_VECTORS or name in ("vectors", "matrix", "index_to_key", "key_to_index"):
+            raise AttributeError(UNCHANGEABLE)
+        super().__setattr__(name, value)
+
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *_IN_ANY_ORDER, "counts", "matrix", "outputs"]
 
@@ -191,7 +197,7 @@ class KeyedVectors:
         return self._stored[word]
 
     def __setitem__(self, word: object, vector: object) -> None:
-        raise TypeError(f"Vectors cannot be changed; {OF_VECTORS['add_vector']}.")
+        raise TypeError(UNCHANGEABLE)
 
     def __contains__(self, word: object) -> bool:
         return word in self._stored

@@ -163,7 +163,7 @@ def test_callbacks_come_as_in_gensim_while_training_rests(name, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "settings"),
     [
-        ({"vector_size": 7, "sg": 0}, {"dim": 7, "architecture": "cbow"}),
+        ({"vector_size": 7.0, "sg": 0}, {"dim": 7, "architecture": "cbow"}),
         ({"hs": 1}, {"loss": "hs+ns"}),
         ({"hs": 1, "negative": 0}, {"loss": "hs"}),
         ({"shrink_windows": False, "sample": None}, {"fixed_window": True, "sample": 0}),

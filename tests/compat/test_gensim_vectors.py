@@ -132,6 +132,8 @@ def test_each_other_name_points_to_its_replacement(model):
         _ = model.wv.index2word
     with pytest.raises(TypeError, match="to_gensim"):
         model.wv["new"] = VECTOR
+    with pytest.raises(AttributeError, match="to_gensim"):
+        model.wv.vectors_lockf = np.ones(1)
 
 
 @pytest.mark.parametrize(
