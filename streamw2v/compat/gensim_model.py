@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 from streamw2v.compat.gensim_arguments import ATTRIBUTES
 from streamw2v.compat.gensim_names import OF_MODEL, why_missing
-from streamw2v.compat.keyed_vectors import KeyedVectors
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.job import JobOptions
 from streamw2v.engine.trainer import SETTINGS, Trainer
@@ -20,7 +19,7 @@ class GensimModel:
 
     _engine: Engine
     _trainer: Trainer
-    _copy: tuple[int, float, KeyedVectors] | None  # `wv`, the changes that it has, and its expiry
+    _copies: dict[str, tuple[int, float, Any]]  # such as `wv`, with their changes and expiry
 
     if TYPE_CHECKING:
 
@@ -39,7 +38,7 @@ class GensimModel:
 
     def _call_back(self, callbacks: Sequence[Any], event: str) -> None:
         for callback in callbacks:
-            self._copy = None
+            self._copies = {}
             self._engine.view.expire()
             getattr(callback, event, lambda _: None)(self)
 
