@@ -4,16 +4,26 @@ The command line, the Python API and the checkpoint all read this one table.
 """
 
 import math
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any, Self
 
 from streamw2v.errors import UsageError
 
 MAX_TOKEN_BYTES = 1024
+SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 TREE_ALPHA = 0.02  # a path has twice as many targets as five negatives
-SESSION_DEFAULTS = {"tokenizer": "whitespace", "window": 10, "sample": 0.0, "min_count": 1}
+SESSION_DEFAULTS = {
+    "tokenizer": "whitespace",
+    "window": 10,
+    "sample": 0.0,
+    "min_count": 1,
+    "alpha": 0.03,
+}
 
 
 def option(
@@ -33,6 +43,16 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def seconds(time: object) -> float | None:
+    """Of a number, a timedelta or a text such as 5m. None unless it is a time above 0."""
+    text = str(time.total_seconds() if isinstance(time, timedelta) else time)
+    number, unit = re.split(r"(ms|[smhd]|)$", text)[:2]
+    with suppress(ValueError):
+        if 0 < float(number) < math.inf:
+            return float(number) * SECONDS[unit]
+    return None
+
+
 @dataclass(frozen=True)
 class Settings:
     """What a model remembers from one run to the next."""
@@ -50,6 +70,16 @@ class Settings:
         False, "the input is items in order, as --session-key makes it; it has its own defaults",
         fixed=True,
     )  # fmt: skip
+    session_key: str = option(
+        "", "each record is one event, and this field, or kafka:key, says whose session it joins"
+    )
+    session_time: str = option(
+        "", "the field with an event's time (default: kafka:timestamp, or when it is read)"
+    )
+    session_gap: float = option(
+        1800.0, "a longer pause ends a session; such as 90s or 2h (default: 30m)", within=(0, 1e11)
+    )
+    max_sessions: int = option(1_000_000, "most sessions kept open", within=(16, 200_000_000))
     window: int = option(5, "most context words on each side", within=(1, 10_000))
     fixed_window: bool = option(False, "always use the whole window, as item sequences want")
     negative: int = option(5, "noise words for each prediction", within=(0, 1000))
@@ -91,6 +121,13 @@ class Settings:
                     f"{flag(setting.name)} must be one of {', '.join(choices)}, not {value!r}."
                 )
             object.__setattr__(self, setting.name, value)
+        if self.session_key and (self.phrases or not self.sessions):
+            raise UsageError(
+                "--session-key needs a model of sessions, without --phrases; "
+                "use another --model, or start over with --fresh."
+            )
+        if not self.session_key and (self.session_time or self.session_gap != Settings.session_gap):
+            raise UsageError("--session-time and --session-gap need --session-key.")
         if self.uses_noise and self.negative == 0:
             raise UsageError(
                 "--negative 0 leaves nothing to learn from; raise it or use --loss hs."
@@ -104,11 +141,17 @@ class Settings:
     def uses_noise(self) -> bool:
         return self.loss != "hs"
 
+    @property
+    def directed_dims(self) -> int:
+        """The first dimensions, which count negatively for an item that comes after its target."""
+        return self.dim // 4 if self.sessions and self.architecture == "skipgram" else 0
+
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """Settings for a new model."""
         _refuse_unknown(options)
         defaults: dict[str, Any] = {"alpha": TREE_ALPHA} if options.get("loss") == "hs" else {}
+        options = {"sessions": bool(options.get("session_key")), **options}
         defaults |= SESSION_DEFAULTS if options.get("sessions") else {}
         return cls(**{**defaults, **options})
 
@@ -118,6 +161,8 @@ class Settings:
         A list is added to the model's own, so that a run that forgets a mask still has it.
         """
         _refuse_unknown(options)
+        if options.get("session_key") == "":  # whole sessions again
+            options = {"session_time": "", "session_gap": Settings.session_gap, **options}
         wanted = replace(self, **options)
         for setting in fields(self):
             old, new = getattr(self, setting.name), getattr(wanted, setting.name)
@@ -142,6 +187,8 @@ def _refuse_unknown(options: Mapping[str, Any]) -> None:
 def _checked(name: str, value: Any, default: Any) -> Any:
     """`value` as the plain type of `default`."""
     kind = type(default)
+    if name == "session_gap":
+        value = seconds(value) or value
     if kind is tuple:
         fits = isinstance(value, list | tuple) and all(isinstance(item, str) for item in value)
     elif kind is float:

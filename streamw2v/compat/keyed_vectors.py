@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from streamw2v.arrays import unit
-from streamw2v.compat.gensim_names import OF_VECTORS, why_missing
-from streamw2v.errors import UsageError
+from streamw2v.compat.gensim_names import OF_VECTORS, query_options, why_missing
+from streamw2v.errors import UsageError, flags_explained
 from streamw2v.query import similar
 from streamw2v.query.similar import Terms
 from streamw2v.query.vectors import Vectors
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
+UNCHANGEABLE = f"Vectors cannot be changed; {OF_VECTORS['add_vector']}."
 # A query's answer does not depend on the order of the rows. All else may.
 _QUERIES = {name for name in vars(Vectors) if name[0] != "_" and name != "ranking"}
 _IN_ANY_ORDER = {*_QUERIES, "index_to_key", "settings", "terms", "vector_size", "version"}
@@ -60,7 +61,8 @@ class KeyedVectors:
         """As `streamw2v export`, with its options. Returns the number of words or rules."""
         from streamw2v.export.request import ExportRequest
 
-        return ExportRequest.of(path, format, **options).write(self._stored)
+        with flags_explained():
+            return ExportRequest.of(path, format, **options).write(self._stored)
 
     def evaluate(
         self, path: PathLike, *, top: int | None = None, encoding: str = "utf-8"
@@ -121,6 +123,12 @@ class KeyedVectors:
         mean = similar.mean_vector(self._stored, keys, weights, pre_normalize, ignore_missing)
         return unit(mean) if post_normalize else mean
 
+    def most_similar(
+        self, positive: Terms = (), negative: Terms = (), topn: int | None = 10, **options: Any
+    ) -> Any:
+        """The nearest words with their cosines. It also takes `restrict_vocab` and `guess`."""
+        return self._stored.most_similar(positive, negative, topn, **query_options(options))
+
     def similar_by_key(
         self, key: Word, topn: int | None = 10, restrict_vocab: int | None = None
     ) -> Any:
@@ -177,6 +185,11 @@ class KeyedVectors:
             raise AttributeError(why_missing("Vectors", name, OF_VECTORS), name=name, obj=self)
         return getattr(self._stored if name in _IN_ANY_ORDER else self._sorted, name)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in OF_VECTORS or name in ("vectors", "matrix", "index_to_key", "key_to_index"):
+            raise AttributeError(UNCHANGEABLE)
+        super().__setattr__(name, value)
+
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *_IN_ANY_ORDER, "counts", "matrix", "outputs"]
 
@@ -184,7 +197,7 @@ class KeyedVectors:
         return self._stored[word]
 
     def __setitem__(self, word: object, vector: object) -> None:
-        raise TypeError(f"Vectors cannot be changed; {OF_VECTORS['add_vector']}.")
+        raise TypeError(UNCHANGEABLE)
 
     def __contains__(self, word: object) -> bool:
         return word in self._stored
@@ -221,5 +234,5 @@ def _of_rows(stored: Vectors, rows: np.ndarray) -> Vectors:
     copy.tokens_read, copy.phrases = stored.tokens_read, stored.phrases
     copy.scores = None if stored.scores is None else stored.scores[rows]
     copy.outputs = None if stored.outputs is None else stored.outputs[rows]
-    copy.from_file = stored.from_file
+    copy.from_file, copy.centre = stored.from_file, stored.centre
     return copy

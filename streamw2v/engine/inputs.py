@@ -7,7 +7,7 @@ from pathlib import Path
 
 from streamw2v.errors import UsageError
 from streamw2v.settings import Settings
-from streamw2v.sources.base import Format, Positions, Source
+from streamw2v.sources.base import FORMATS, Format, Positions, Source
 from streamw2v.store.layout import LOCK
 from streamw2v.text.reader import TokenReader
 
@@ -40,6 +40,8 @@ class Input:
     tokenizer: str | None = None  # if the user has named one
 
     def record_format(self, whole_lines: bool = False) -> Format:
+        if self.format not in (None, *FORMATS):
+            raise UsageError(f"--format must be one of {', '.join(FORMATS)}, not {self.format!r}.")
         fields = tuple(dict.fromkeys(self.field))
         return Format(self.format or "text", fields, not self.no_header, whole_lines)
 
@@ -104,5 +106,10 @@ class Input:
 
     def open_reader(self, settings: Settings, positions: Positions) -> TokenReader:
         """It refuses input that plainly needs an option which the user has left to its default."""
+        if settings.session_key:
+            from streamw2v.text.events import EventReader
+
+            format, from_kafka = self.record_format(), self.kafka is not None
+            return EventReader(settings, format, self.encoding, positions, from_kafka)
         left_out = [f"--{name}" for name in ("format", "tokenizer") if getattr(self, name) is None]
         return TokenReader(settings, self.record_format(), self.encoding, positions, left_out)

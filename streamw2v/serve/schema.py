@@ -13,6 +13,7 @@ from streamw2v.status import Status
 
 MAX_BODY_BYTES = 1 << 20
 MAX_TEXTS = 1000
+MAX_ITEMS = 1000
 MAX_TOP = 1000
 MAX_QUERY_WORDS = 32
 MAX_QUERY_CHARACTERS = 2048
@@ -21,6 +22,7 @@ QueryText = Annotated[str, StringConstraints(min_length=1, max_length=MAX_QUERY_
 Text = Annotated[QueryText, Query()]
 SearchQuery = Annotated[str, Query(min_length=1, max_length=parsing.MAX_CHARACTERS)]
 Words = Annotated[list[QueryText], Query(min_length=1, max_length=MAX_QUERY_WORDS)]
+Items = Annotated[list[QueryText], Query(min_length=1, max_length=MAX_ITEMS)]
 Top = Annotated[int, Query(ge=1, le=MAX_TOP, description="most words to return")]
 
 
