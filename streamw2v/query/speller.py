@@ -1,7 +1,7 @@
 """Relates terms to the words of one vocabulary by their spelling, many terms at a time."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -27,8 +27,10 @@ CONTEXT_PULL, UNRELATED = 6.0, 0.1  # log odds for each unit of cosine above tha
 HALF_WEIGHT_FREQUENCY = 0.02  # in a text or a context, a word this frequent counts half
 COUNT_POWER = 0.15  # a frequent word's vector is the surer
 SHORTEST_PART = 5  # an n-gram that some word shares, with a word's ends counted as letters
-BLEND = 2.5  # the weight of the words spelled like a rare one, beside 1 for its own vector
-HALF_RARE = 150  # sightings
+BLEND = (0.2, 3.2)  # how much a frequent and a rare word take from the words spelled like them
+AGREEMENT = (-0.2, 0.3)  # cosines with those words at which it takes none of that, and all
+LITTLE_EVIDENCE = 10.0  # n-grams of this much weight in all make a vector of half the length
+HALF_RARE = 100  # sightings
 SAMPLED_WORDS, SHARE_OF_IDS = 100, 0.9
 
 _LETTERS = f"[A-Za-z{LETTER}{UNSPACED}][a-z{LETTER}{MARK}{UNSPACED}]*"
@@ -151,14 +153,19 @@ class Speller:
         counts = self.known.counts
         return counts[rows] * (Settings.min_count / counts[-1] if self.known.from_file else 1.0)
 
-    def blends(self, rows: Array) -> Pairs:
-        """Each row with the words spelled like it, which weigh more the rarer it is."""
+    def additions(self, rows: Array, vectors_of: Callable[[Array], Array]) -> Array:
+        """What the words spelled like each row's add to its vector, which is of length about 1.
+
+        They add more to a rare word, and nothing to one whose own vector shows that they mislead.
+        """
         words = [self.index.words[row] for row in rows.tolist()]
         letters = Letters(["" if self.is_id(word) else word for word in words])
-        owners, others, weights = self._parts(letters, self._sharing_grams(letters, rows)[0])
-        shares = BLEND * rarity(self.sightings(rows))
-        own = Pairs(np.arange(len(rows)), rows, np.ones(len(rows)))
-        return joined(own, Pairs(owners, others, weights * shares[owners]))
+        parts = self._parts(letters, self._sharing_grams(letters, rows)[0]).sums(
+            vectors_of, len(rows)
+        )
+        agreement = np.interp(np.vecdot(unit(parts), unit(vectors_of(rows))), AGREEMENT, (0, 1))
+        shares = agreement * np.interp(rarity(self.sightings(rows)), (0, 1), BLEND)
+        return np.asarray(shares[:, None] * parts, np.float32)
 
     def _is_word(self, term: str) -> bool:
         if len(term) > LONGEST_WORD or _HASH.fullmatch(term):
@@ -168,21 +175,21 @@ class Speller:
         return bool(self._word.fullmatch(outline(term))) and not any(map(str.isdigit, term))
 
     def _sharing_grams(self, letters: Letters, own: Array | None = None) -> tuple[Pairs, Array]:
-        pairs, longest = word_parts.sharing_grams(self.index, letters)
+        pairs, longest = word_parts.sharing_grams(self.index, letters, self.known.norms)
         if own is not None:
             pairs = pairs.where(pairs.rows != own[pairs.owners])
         return self._trusted(pairs).best(word_parts.WORDS_FOR_GRAMS), longest
 
     def _parts(self, letters: Letters, grams: Pairs) -> Pairs:
-        """With those that hold each word's Chinese characters. Each word's weights sum to 1."""
-        places = np.flatnonzero(letters.is_han)
+        """With those that hold each word's Chinese characters. Either kind weighs up to 1 in all."""
+        grams, places = grams.normalized(LITTLE_EVIDENCE), np.flatnonzero(letters.is_han)
         if not len(places):
-            return grams.normalized()
+            return grams
         keys, which = np.unique(letters.gram_keys()[places], return_inverse=True)
         holders = self._trusted(word_parts.holding_characters(self.index, keys))
         holders = holders.best(word_parts.WORDS_FOR_CHARACTER).normalized().taken(which)
         holders = holders._replace(owners=letters.owners[places][holders.owners])
-        return joined(grams.normalized(), holders).normalized()
+        return joined(grams, holders.normalized())
 
     def _trusted(self, pairs: Pairs) -> Pairs:
         trust = (self.known.counts[pairs.rows] + 1) ** COUNT_POWER

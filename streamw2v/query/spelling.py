@@ -128,10 +128,10 @@ def spelled_vectors(vocabulary: Vocabulary, rows: Array) -> Array:
     speller, spelled = vocabulary.speller, vocabulary.matrix[rows]
     for start in range(0, len(rows), TERMS_AT_ONCE):
         some = rows[start : start + TERMS_AT_ONCE]
-        blends = speller.blends(some)
-        changed = np.flatnonzero(np.bincount(blends.owners) > 1)
-        vectors = unit(blends.sums(speller.unit_vectors, len(some)))
-        spelled[start + changed] = (vectors * vocabulary.norms[some, None])[changed]
+        added = speller.additions(some, speller.unit_vectors)
+        changed = np.flatnonzero(added.any(axis=1))
+        vectors = unit(speller.unit_vectors(some) + added) * vocabulary.norms[some, None]
+        spelled[start + changed] = vectors[changed]
     return spelled
 
 

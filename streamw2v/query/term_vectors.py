@@ -13,7 +13,6 @@ from streamw2v.query.word_parts import grouped_sums
 
 MOST_BYTES, BYTES_PER_TERM = 128 << 20, 200  # remembered; a term takes these besides its vector
 GUESSED_WEIGHT = 0.6  # of a vector that is made from a word's parts
-DOUBTED_PULL = 2.0
 CHARACTER_SHARE = 0.6  # of its hashed characters, in the vector of a rare Chinese word
 WHITENING = 0.3  # 0.5 would give every direction the same variance
 WHITENED_ROWS = 4000  # the first ones, so that the sample stays the same while words arrive
@@ -74,17 +73,16 @@ class TermVectors:
         is_known[is_known] = self._known.norms[rows[is_known]] > 0
         table.rows[slots], table.odds[slots] = np.where(is_known, rows, NO_ROW), -np.inf
         if len(rows := rows[is_known]):
+            vectors = self._centred(rows)
             if self._guess and self._whitening:
-                vectors = speller.blends(rows).sums(self._centred, len(rows))
-            else:
-                vectors = self._centred(rows)
+                vectors += speller.additions(rows, self._centred)
             words = [terms[place] for place in np.flatnonzero(is_known).tolist()]
             vectors = self._finished(vectors, words, speller.sightings(rows))
             table.vectors[slots[is_known]] = vectors * speller.weights(rows)[:, None]
         unknown = np.flatnonzero(~is_known).tolist() if self._guess else []
         if asked := [place for place in unknown if not speller.is_id(terms[place])]:
             words = [terms[place] for place in asked]
-            parts, *meant = speller.look_up(words, DOUBTED_PULL)
+            parts, *meant = speller.look_up(words)
             table.meant_rows[slots[asked]], table.odds[slots[asked]] = meant
             vectors = parts.sums(self._centred, len(words))
             vectors = self._finished(vectors, words, np.zeros(len(words)))

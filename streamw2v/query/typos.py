@@ -7,6 +7,7 @@ misspellings and real unseen words, over vocabularies of 40 to 80,000 words.
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,17 +17,23 @@ from streamw2v.query.spelling_index import DELETIONS, SKELETONS, Ranges, Spellin
 from streamw2v.query.word_parts import Pairs, summed
 
 # What each slip takes from the log odds. The less it costs, the more often people make it.
-UNDOUBLED, SWAPPED, OMITTED, DOUBLED, WRONG_VOWEL, ADDED, WRONG_LETTER = (
-    0.8, 1.6, 2.4, 2.6, 3.7, 4.6, 4.9,
-)  # fmt: skip
+UNDOUBLED, SWAPPED, OMITTED, DOUBLED, ADDED = 0.8, 1.6, 2.4, 2.6, 4.6
+WRONG_VOWEL, NEAR_LETTER, WRONG_LETTER = 3.7, 4.0, 5.9
 AT_FIRST_LETTER = 1.7
 FREQUENCY_POWER = 0.7
+TOP_FREQUENCY = 1e-3  # a word has more only in a small vocabulary, where the rival is likelier too
 # The rival's log odds: a constant, and so much for each letter and for how word-like they are.
 UNSEEN, UNSEEN_PER_LETTER, UNSEEN_PER_LIKELIHOOD = -2.4, -0.5, 0.27
 SAME_LETTERS = 30.0  # log odds for a word that differs only in case, accents or Chinese script
 
 MOST_IN_RANGE = 300  # words with one key; more are too alike to choose from
 MOST_WEIGHED = 6  # candidates for a term
+
+_NEAR_LETTERS = "qwertyuiop asdfghjkl zxcvbnm qaz wsx edc rfv tgb yhn ujm ik ol kcsz gj dt bp"
+# Keys that are side by side or above each other, letters that sound alike, and vowels.
+_SUBSTITUTIONS = {
+    pair: NEAR_LETTER for a, b in pairwise(_NEAR_LETTERS) for pair in (a + b, b + a)
+} | {a + b: WRONG_VOWEL for a in VOWELS for b in VOWELS}
 
 
 def candidates(
@@ -68,7 +75,9 @@ def log_odds(
     unseen = UNSEEN + UNSEEN_PER_LETTER * letters.lengths
     unseen += UNSEEN_PER_LIKELIHOOD * index.log_likelihoods(letters)
     against = np.where(costs == 0, -SAME_LETTERS, costs + unseen[pairs.owners])
-    odds: Array = FREQUENCY_POWER * np.log(frequencies) - against
+    excess = np.ones(len(terms))
+    np.maximum.at(excess, pairs.owners, frequencies / TOP_FREQUENCY)
+    odds: Array = FREQUENCY_POWER * np.log(frequencies / excess[pairs.owners]) - against
     return odds
 
 
@@ -98,7 +107,7 @@ def _cost(typed: str, meant: str, i: int, j: int, slips: int) -> float:
     if b:
         ways.append((UNDOUBLED if meant[j - 1 : j] == b else OMITTED, 0, 1))
     if a and b:
-        ways.append((WRONG_VOWEL if a in VOWELS and b in VOWELS else WRONG_LETTER, 1, 1))
+        ways.append((_SUBSTITUTIONS.get(a + b, WRONG_LETTER), 1, 1))
         if typed[i + 1 : i + 2] == b and meant[j + 1 : j + 2] == a:
             ways.append((SWAPPED, 2, 2))
     costs = [cost + _cost(typed, meant, i + m, j + n, slips - 1) for cost, m, n in ways]

@@ -29,9 +29,9 @@ class Pairs(NamedTuple):
     def where(self, kept: Array) -> "Pairs":
         return Pairs(*(array[kept] for array in self))
 
-    def normalized(self) -> "Pairs":
-        """Each owner's weights sum to 1."""
-        totals = np.bincount(self.owners, self.weights)
+    def normalized(self, doubt: float = 0.0) -> "Pairs":
+        """Each owner's weights sum to 1, or less if their sum was not far above `doubt`."""
+        totals = np.bincount(self.owners, self.weights) + doubt
         return self._replace(weights=self.weights / totals[self.owners])
 
     def taken(self, owners: Array) -> "Pairs":
@@ -57,19 +57,20 @@ class Pairs(NamedTuple):
         return Pairs(owners[order], rows[order], weights[order])
 
 
-def sharing_grams(index: SpellingIndex, letters: Letters) -> tuple[Pairs, Array]:
+def sharing_grams(index: SpellingIndex, letters: Letters, norms: Array) -> tuple[Pairs, Array]:
     """Each word's pairs, weighted by what they share, and the longest n-gram that is shared."""
     room = letters.room()
     starts, sizes = np.nonzero(room[:, None] >= _GRAM_LENGTHS)
     keys, owners, sizes = letters.gram_keys()[starts], letters.owners[starts], _GRAM_LENGTHS[sizes]
     ranges = Ranges(index, GRAMS, *gram_ranges(keys, sizes))
     is_end = room[starts] == sizes
-    longest = np.zeros(len(letters.lengths), np.intp)
-    np.maximum.at(longest, owners, (sizes - RHYME * is_end) * (ranges.sizes > 0))
     weights = sizes**2 / (ranges.sizes + FEW_HOLDERS)
     weights[letters.codes[starts] == 0] *= AT_START
     weights[is_end] *= AT_END
-    grams, rows = ranges.members(np.flatnonzero(ranges.sizes <= MOST_HOLDERS))
+    grams, rows = ranges.members(np.flatnonzero(~(is_shared := ranges.sizes > MOST_HOLDERS)))
+    is_shared[grams[norms[rows] > 0]] = True
+    longest = np.zeros(len(letters.lengths), np.intp)
+    np.maximum.at(longest, owners, (sizes - RHYME * is_end) * is_shared)
     return summed(Pairs(owners[grams], rows, weights[grams] / index.word_lengths[rows])), longest
 
 

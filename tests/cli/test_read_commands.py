@@ -170,3 +170,26 @@ def test_follow_exports_each_checkpoint_though_its_command_fails(model, tmp_path
         finally:
             process.terminate()
     assert process.returncode == 0
+
+
+def test_similar_and_embed_say_what_they_guessed(model, run, cli, caplog):
+    assert run("similar womann --guess --top 1") == "woman\t1.0000\n"
+    assert "guessed to mean 'woman'" in caplog.text
+    assert json.loads(run("similar womann --guess --json"))[0]["guessed"] == {"womann": "woman"}
+    run("similar qqq --guess", status=1)
+    done = cli("embed", "--json", stdin="womann qqq\n")
+    words = {"unknown": ["womann", "qqq"], "guessed": {"womann": "woman"}}
+    assert json.loads(done.stdout) == {"vector": [0, 1, 0], **words}
+    assert "'womann' (as 'woman')" in done.stderr and "left out: 1, such as 'qqq'" in done.stderr
+    assert cli("embed", "--no-guess", stdin="womann\n").stdout == "0.0 0.0 0.0\n"
+
+
+def test_export_with_spelling(tmp_path, run, caplog):
+    save_model(
+        tmp_path / "m", ["guitarist", "cat", "guitar"], [[1, 2], [0, 1], [1, 0]], [5, 9, 999]
+    )
+    rows = [line.split() for line in run("export - --model m --spelling").splitlines()[1:]]
+    assert [row[0] for row in rows] == ["guitar", "cat", "guitarist"]
+    assert rows[1][1:] == ["0.0", "1.0"] and float(rows[2][1]) > float(rows[2][2])
+    run("export synonyms.txt --model m --spelling", status=2)
+    assert "--spelling is not for synonyms" in caplog.text
