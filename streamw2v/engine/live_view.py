@@ -125,7 +125,7 @@ class LiveView:
             list(live.words), matrix, norms, live.counts, admitted_at, live.settings, self.version
         )
         vectors.tokens_read, vectors.scores = live.tokens_read, live.scores
-        vectors.outputs = outputs
+        vectors.outputs, vectors.centre = outputs, live.centre
         vectors.latest_index, vectors.word_hashes = live.latest_index, live.word_hashes
         if live.scores is not None:
             vectors.phrases = pick(vectors.words, np.flatnonzero(live.scores))
@@ -171,9 +171,10 @@ class LiveView:
             index=_Index(self._rows, words),
         )  # fmt: skip
         vectors.tokens_read = model.progress.tokens_read
+        vectors.centre = model.weights.centre[: model.settings.dim]
+        if model.weights.outputs is not None:
+            vectors.outputs = model.weights.outputs[: len(ids), : model.settings.dim]
         vectors.latest_index, vectors.word_hashes = self._latest_index, self._hashes
-        if model.settings.uses_noise:
-            vectors.outputs = model.weights.matrices.outputs[: len(ids), : model.settings.dim]
         vectors.scores = entries.scores[ids] if model.settings.phrases else None
         now = time.monotonic()
         self._good_until = now + min(max(STALE_AFTER[0], 20 * (now - began)), STALE_AFTER[1])

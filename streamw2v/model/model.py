@@ -14,17 +14,16 @@ from streamw2v.model.lexicon import weights_of, words_of
 from streamw2v.model.repeats import Repeats
 from streamw2v.model.replay import Excerpts, Replay
 from streamw2v.model.rows import Rows
+from streamw2v.model.sessions import OpenSessions
 from streamw2v.model.tables import NO_TABLES, Tables, build_tables, keep_chances
 from streamw2v.model.tree import Tree
 from streamw2v.model.weights import Weights
+from streamw2v.model.youth import Youth
 from streamw2v.settings import Settings
 from streamw2v.text.keys import NO_KEY
 from streamw2v.text.phrases import JOINER
 from streamw2v.text.splitter import split
 
-# A short stream is replayed up to so many times over, until so many tokens are trained in all.
-YOUNG_PASSES, YOUNG_TOKENS = 20, 16_000_000
-TINY_PASSES, TINY_TOKENS = 80, 1_000_000  # in which subsampling leaves little of each pass
 TABLES_EVERY = 1_000_000  # tokens, at most
 EVICT_EVERY = 500_000  # tokens, at most; an eviction makes all threads wait
 LOSS_SPAN, LOSS_BATCHES = 12_500, 20  # the running mean spans so many predictions, or batches
@@ -41,6 +40,7 @@ class Progress:
     learning_rate: float | None = None
     tokens_per_second: float = 0.0
     pretrained: bool = False
+    open_sessions: int = 0
 
 
 class Plan(NamedTuple):
@@ -55,6 +55,7 @@ class Plan(NamedTuple):
     rate: float
     seed: int
     now: int  # tokens kept
+    replays: bool  # the stream is trained with replay
 
 
 class Model:
@@ -75,7 +76,12 @@ class Model:
         self.tree = Tree(settings.max_vocab if settings.uses_tree else 0)
         self.hot_nodes = np.empty(0, np.int64)
         self.weights = Weights(settings)
-        self.replay = Replay()
+        self.replay = Replay(
+            may_hold_out=settings.architecture == "skipgram" and settings.loss == "ns"
+        )
+        self.youth = Youth(settings, self.replay)
+        self.sessions = OpenSessions(settings) if settings.sessions else None
+        self.epoch_sessions: OpenSessions | None = None  # of a later epoch, and never saved
         self.changes = 0  # goes up whenever there is something new to save
         self.to_retrain = 0  # tokens whose training a crash has undone in part
         self._rng = np.random.default_rng(settings.seed)
@@ -93,11 +99,24 @@ class Model:
             self.rows.reweigh()
         self.progress.tokens_read += text.tokens.total
         self.progress.tokens_kept += text.kept
+        if text.events and self.sessions:
+            ids, held = self.sessions.extend(ids, text.events)
+            earned = self.counter.discount(held, earned) if len(held) else earned
+            self.progress.tokens_kept -= len(held)
+            self.progress.open_sessions = self.sessions.size
         if self.settings.replay:
             self.replay.erase(storm_ids, self.lexicon.entries)
             self.replay.append(ids, self.lexicon.entries)
         self.admit(earned, trained=storm_words)
         return ids
+
+    def reread(self, text: Text) -> Array:
+        """The ids to train on, for text that was counted before."""
+        ids = self.counter.reread(text)
+        if not text.events:
+            return ids
+        self.epoch_sessions = self.epoch_sessions or OpenSessions(self.settings)
+        return self.epoch_sessions.extend(ids, text.events).ids
 
     def admit(self, earned: Array, trained: Array | None = None) -> None:
         """The sightings of those that are `trained` already are not replayed."""
@@ -115,15 +134,17 @@ class Model:
                 del self.positions[key]
             self.changes += 1
 
-    def plan(self, ids: Array, is_new: bool, replayed: int, rate: float) -> Plan:
+    def plan(
+        self, ids: Array, is_new: bool, replayed: int, rate: float, evenly: bool = False
+    ) -> Plan:
         """A mini-batch of `ids` and about `replayed` old tokens."""
-        excerpts = self.replay.plan(replayed)
+        excerpts = self.replay.plan(replayed, evenly)
         self.changes += 1
         self.progress.tokens_trained += len(ids) + self.replay.size(excerpts)
         self.progress.learning_rate = rate
         seed, now = int(self._rng.integers(2**62)), self.progress.tokens_kept
         state = self.lexicon.entries, len(self.rows), self._current_tables()
-        return Plan(ids, is_new, excerpts, *state, rate, seed, now)
+        return Plan(ids, is_new, excerpts, *state, rate, seed, now, replayed > 0)
 
     def build_tables(self, plan: Plan) -> Tables:
         """The thread that trains a plan calls this, while others go on with the old tables."""
@@ -143,12 +164,21 @@ class Model:
         wanted = int(self.replay.has_sightings)
         if not (len(self.rows) and self.replay.written):
             return wanted
-        # The buffer holds less than was read if an earlier run had no replay.
-        # Repeats that stay in it as targets have less to teach.
-        held = min(self.progress.tokens_read, 2 * self.progress.tokens_kept, len(self.replay.ids))
-        held *= not self.progress.pretrained
-        goal = max(min(YOUNG_PASSES * held, YOUNG_TOKENS), min(TINY_PASSES * held, TINY_TOKENS))
-        return max(wanted, self.to_retrain, goal - self.progress.tokens_trained)
+        return max(wanted, self.to_retrain, self.young_replay_wanted())
+
+    def young_replay_wanted(self) -> int:
+        # The buffer holds less than was read if an earlier run had no replay. Repeats that stay
+        # in it as targets have less to teach, and the history of sessions must be passed over.
+        progress, held = self.progress, len(self.replay.ids)
+        if not self.settings.sessions:
+            held = min(held, progress.tokens_read, 2 * progress.tokens_kept)
+        return self.youth.wanted(held * (not progress.pretrained), progress.tokens_trained)
+
+    def probe(self, ids: Array) -> Plan:
+        """A plan for measuring the loss on `ids`, which changes nothing."""
+        state = self.lexicon.entries, len(self.rows), self._tables if self._tables.rows else None
+        excerpts, seed = Excerpts(0, 0, ids[:0]), self.settings.seed % 2**62
+        return Plan(ids, False, excerpts, *state, 0.0, seed, self.progress.tokens_kept, False)
 
     @property
     def is_fragile(self) -> bool:
@@ -218,6 +248,15 @@ class Model:
         self.changes += 1
         return len(ids)
 
+    def forget_users(self, users: Array) -> int:
+        """Closes the sessions of these hashed keys, and returns how many there were."""
+        if not (self.sessions and len(users)):
+            return 0
+        closed = self.sessions.forget(users)
+        self.progress.open_sessions = self.sessions.size
+        self.changes += 1
+        return closed
+
     def state(self) -> dict[str, Array]:
         """Every array that is in use, mostly not copied."""
         state = self.weights.state(len(self.rows), self.tree.nodes_made)
@@ -225,7 +264,7 @@ class Model:
             state |= self.tree.state(len(self.rows))
         for part in (self.counter, self.repeats, self.rows, self.replay):
             state |= part.state()
-        return state
+        return state | (self.sessions.state() if self.sessions else {})
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """Into a new model, whose `progress` is set."""
@@ -233,6 +272,8 @@ class Model:
         for part in (self.counter, self.rows, self.weights):
             part.restore(state)
         self.repeats.apply(state)
+        if self.sessions:
+            self.sessions.restore(state)
         if self.settings.uses_tree:
             self.tree.restore(state)
         if self.settings.replay:
@@ -281,7 +322,8 @@ class Model:
         self.weights.move(last, row)
 
     def _renumber(self, new_ids: Array, *others: Array) -> None:
-        for ids in (self.rows.ids, self.replay.ids, *others):
+        in_sessions = [part.ids for part in (self.sessions, self.epoch_sessions) if part]
+        for ids in (self.rows.ids, self.replay.ids, *in_sessions, *others):
             renumber(ids, new_ids)
 
     def _current_tables(self) -> Tables | None:
