@@ -60,9 +60,10 @@ def quality(folder, rounds):
 
 def corrections(vectors):
     """How often a word is said to be meant: for typos, and for real words that are not known."""
-    typos = [(spelling.guess(vectors, typed), meant) for typed, meant in table(EVAL / "misspellings.tsv")]  # fmt: skip
-    said = [(found.word, meant) for found, meant in typos if found and found.word]
-    row("typos corrected, and rightly", len(said) / len(typos), sum(a == b for a, b in said) / len(typos))  # fmt: skip
+    typos = table(EVAL / "misspellings.tsv")
+    answers = [(spelling.guess(vectors, typed), meant) for typed, meant in typos]
+    right = [found.word == meant for found, meant in answers if found and found.word]
+    row("typos corrected; rightly", len(right) / len(typos), sum(right) / len(typos))
     rare = {word.lower() for pair in table(EVAL / "rw2034.tsv") for word in pair[:2]}
     real = [spelling.guess(vectors, word) for word in sorted(rare) if word not in vectors]
     taken = [found for found in real if found and found.word]

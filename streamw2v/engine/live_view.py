@@ -16,7 +16,7 @@ from streamw2v.engine.locks import Locks
 from streamw2v.model.entries import Entries
 from streamw2v.model.lexicon import words_of
 from streamw2v.model.model import Model
-from streamw2v.query.spelling_index import LatestIndex, word_hashes
+from streamw2v.query.spelling_index import HashedWords, LatestIndex
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.words import pick
 
@@ -82,7 +82,7 @@ class LiveView:
         self._named = _Named()
         self._words: list[str] = []
         self._rows: dict[str, int] = {}
-        self._hashes = word_hashes([])  # replaced and never changed, since views hold it
+        self._hashes = np.zeros(0, np.int64)  # replaced, never changed, since views hold it
         self._latest_index = LatestIndex()
         self._view: _View | None = None
         self._good_until = 0.0
@@ -126,7 +126,7 @@ class LiveView:
         )
         vectors.tokens_read, vectors.scores = live.tokens_read, live.scores
         vectors.outputs, vectors.centre = outputs, live.centre
-        vectors.latest_index, vectors.word_hashes = live.latest_index, live.word_hashes
+        vectors.latest_index, vectors.hashed_words = live.latest_index, live.hashed_words
         if live.scores is not None:
             vectors.phrases = pick(vectors.words, np.flatnonzero(live.scores))
         return vectors
@@ -162,7 +162,7 @@ class LiveView:
             new = words_of(entries, ids[start : start + INDEXED_AT_ONCE])
             self._rows.update(zip(new, range(start, start + len(new)), strict=True))
             self._words += new
-            hashes.append(word_hashes(new))
+            hashes.append(HashedWords.of(new).hashes)
         self._hashes = np.concatenate(hashes) if len(hashes) > 1 else self._hashes
         words, averages = _Words(self._words, len(ids), self._named), model.weights.averages
         vectors = Vectors(
@@ -174,7 +174,8 @@ class LiveView:
         vectors.centre = model.weights.centre[: model.settings.dim]
         if model.weights.outputs is not None:
             vectors.outputs = model.weights.outputs[: len(ids), : model.settings.dim]
-        vectors.latest_index, vectors.word_hashes = self._latest_index, self._hashes
+        vectors.latest_index = self._latest_index
+        vectors.hashed_words = HashedWords(self._words, self._hashes)
         vectors.scores = entries.scores[ids] if model.settings.phrases else None
         now = time.monotonic()
         self._good_until = now + min(max(STALE_AFTER[0], 20 * (now - began)), STALE_AFTER[1])
@@ -196,7 +197,7 @@ class LiveView:
         """In a new list, since older views still use the old one."""
         old, self._words = self._words, self._words[:size]
         self._hashes = self._hashes[:size].copy()
-        self._hashes[rows] = word_hashes(words)
+        self._hashes[rows] = HashedWords.of(words).hashes
         for row, word in zip(rows.tolist(), words, strict=True):
             self._words[row], self._rows[word] = word, row
         for row in (*rows.tolist(), *range(size, len(old))):

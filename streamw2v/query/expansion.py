@@ -96,7 +96,9 @@ class _Expander:
         ]
         vectors = [source.vector for source in self._sources]
         self._vectors = np.array(vectors, np.float32).reshape(-1, vocabulary.vector_size)
-        self._weights = frequency_weights(vocabulary, np.array([s.sightings for s in self._sources]))
+        self._weights = frequency_weights(
+            vocabulary, np.array([s.sightings for s in self._sources])
+        )
         self._weights *= [source.weight * query.terms[source.typed] for source in self._sources]
         self._whole = unit(self._weights @ self._vectors)
 

@@ -11,10 +11,9 @@ import numpy as np
 from streamw2v.arrays import Array, unit
 from streamw2v.query import typos, word_parts
 from streamw2v.query.letters import LONGEST_WORD, Letters
-from streamw2v.query.spelling_index import LatestIndex, SpellingIndex, word_hashes
+from streamw2v.query.spelling_index import HashedWords, LatestIndex, SpellingIndex
 from streamw2v.query.stop_words import STOP_WORDS
 from streamw2v.query.word_parts import Pairs, joined, ranks
-from streamw2v.query.words import PackedWords
 from streamw2v.settings import Settings
 from streamw2v.text.characters import LETTER, MARK, UNSPACED, outline
 
@@ -49,7 +48,7 @@ class Known:
     settings: Settings
     from_file: bool
     latest_index: LatestIndex
-    word_hashes: Array | None
+    hashed_words: HashedWords | None
 
 
 class Lookup(NamedTuple):
@@ -70,10 +69,8 @@ class Speller:
 
     @cached_property
     def index(self) -> SpellingIndex:
-        known = self.known
-        words = list(known.words) if isinstance(known.words, PackedWords) else known.words
-        hashes = word_hashes(words) if known.word_hashes is None else known.word_hashes
-        return known.latest_index.of(words, hashes[: len(known.matrix)])
+        words, hashes = self.known.hashed_words or HashedWords.of(self.known.words)
+        return self.known.latest_index.of(HashedWords(words, hashes[: len(self.known.matrix)]))
 
     @cached_property
     def holds_items(self) -> bool:
@@ -154,15 +151,14 @@ class Speller:
         return counts[rows] * (Settings.min_count / counts[-1] if self.known.from_file else 1.0)
 
     def additions(self, rows: Array, vectors_of: Callable[[Array], Array]) -> Array:
-        """What the words spelled like each row's add to its vector, which is of length about 1.
+        """For each row, what the words spelled like it add to its vector of length about 1.
 
-        They add more to a rare word, and nothing to one whose own vector shows that they mislead.
+        They add more to a rare word, and nothing where its own vector shows that they mislead.
         """
         words = [self.index.words[row] for row in rows.tolist()]
         letters = Letters(["" if self.is_id(word) else word for word in words])
-        parts = self._parts(letters, self._sharing_grams(letters, rows)[0]).sums(
-            vectors_of, len(rows)
-        )
+        grams, _ = self._sharing_grams(letters, rows)
+        parts = self._parts(letters, grams).sums(vectors_of, len(rows))
         agreement = np.interp(np.vecdot(unit(parts), unit(vectors_of(rows))), AGREEMENT, (0, 1))
         shares = agreement * np.interp(rarity(self.sightings(rows)), (0, 1), BLEND)
         return np.asarray(shares[:, None] * parts, np.float32)

@@ -7,6 +7,7 @@ and small segments are merged as in a log-structured tree, so the work follows t
 import threading
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,18 @@ SEGMENT_WORDS = 1 << SLOT_BITS
 WORDS_AT_ONCE = 10_000  # so that the arrays stay in cache, and training soon has the GIL again
 SMOOTHING = 4.0  # sightings of a trigram's first two letters that count as much as the bigram
 GRAMS, DELETIONS, SKELETONS = range(3)  # the tables of a segment
+
+
+class HashedWords(NamedTuple):
+    """Each row's word, and its `hash`, which tells the rows that have changed."""
+
+    words: list[str]  # may run ahead of the hashes
+    hashes: Array
+
+    @classmethod
+    def of(cls, words: Sequence[str]) -> "HashedWords":
+        listed = list(words)
+        return cls(listed, np.fromiter(map(hash, listed), np.int64, len(listed)))
 
 
 class _Segment:
@@ -86,10 +99,8 @@ class Ranges:
 class SpellingIndex:
     """Of one state of a vocabulary. It reuses what it can of the index of an `earlier` one."""
 
-    def __init__(
-        self, words: Sequence[str], hashes: Array, earlier: "SpellingIndex | None" = None
-    ) -> None:
-        self.words = words
+    def __init__(self, source: HashedWords, earlier: "SpellingIndex | None" = None) -> None:
+        self.source, self.words, hashes = source, source.words, source.hashes
         self.segments: list[tuple[_Segment, Array]] = []  # each with which of its slots still hold
         is_indexed = np.zeros(len(hashes), np.bool_)
         for segment, _ in earlier.segments if earlier and len(hashes) else ():
@@ -107,7 +118,7 @@ class SpellingIndex:
             self.segments.pop()
         new = np.flatnonzero(~is_indexed)
         for start in range(0, len(new), SEGMENT_WORDS):
-            segment = _Segment(words, new[start : start + SEGMENT_WORDS], hashes)
+            segment = _Segment(self.words, new[start : start + SEGMENT_WORDS], hashes)
             self.segments.append((segment, np.ones(len(segment.rows), np.bool_)))
 
     def starting_with(self, prefix: str) -> Array:
@@ -160,10 +171,9 @@ class LatestIndex:
     def is_used(self) -> bool:
         return self._index is not None
 
-    def of(self, words: Sequence[str], hashes: Array) -> SpellingIndex:
-        """`hashes` has each row's `hash(word)`, and so tells which rows have changed."""
+    def of(self, source: HashedWords) -> SpellingIndex:
         with self._lock:
-            self._index = SpellingIndex(words, hashes, self._index)
+            self._index = SpellingIndex(source, self._index)
             return self._index
 
 
@@ -172,7 +182,3 @@ def spans(starts: Array, stops: Array) -> Array:
     sizes = stops - starts
     numbers: Array = np.repeat(stops - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
     return numbers
-
-
-def word_hashes(words: Sequence[str]) -> Array:
-    return np.fromiter(map(hash, words), np.int64, len(words))

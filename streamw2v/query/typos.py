@@ -18,7 +18,7 @@ from streamw2v.query.word_parts import Pairs, summed
 
 # What each slip takes from the log odds. The less it costs, the more often people make it.
 UNDOUBLED, SWAPPED, OMITTED, DOUBLED, ADDED = 0.8, 1.6, 2.4, 2.6, 4.6
-WRONG_VOWEL, NEAR_LETTER, WRONG_LETTER = 3.7, 4.0, 5.9
+SAME_SOUND, NEXT_KEY, WRONG_LETTER = 3.5, 4.2, 5.9
 AT_FIRST_LETTER = 1.7
 FREQUENCY_POWER = 0.7
 TOP_FREQUENCY = 1e-3  # a word has more only in a small vocabulary, where the rival is likelier too
@@ -29,11 +29,11 @@ SAME_LETTERS = 30.0  # log odds for a word that differs only in case, accents or
 MOST_IN_RANGE = 300  # words with one key; more are too alike to choose from
 MOST_WEIGHED = 6  # candidates for a term
 
-_NEAR_LETTERS = "qwertyuiop asdfghjkl zxcvbnm qaz wsx edc rfv tgb yhn ujm ik ol kcsz gj dt bp"
-# Keys that are side by side or above each other, letters that sound alike, and vowels.
-_SUBSTITUTIONS = {
-    pair: NEAR_LETTER for a, b in pairwise(_NEAR_LETTERS) for pair in (a + b, b + a)
-} | {a + b: WRONG_VOWEL for a in VOWELS for b in VOWELS}
+_KEYS = "qwertyuiop asdfghjkl zxcvbnm qaz wsx edc rfv tgb yhn ujm ik ol"  # rows, then columns
+_SOUNDS = (VOWELS, "csz", "ckq", "gj", "dt", "mn")
+_SUBSTITUTIONS = {pair: NEXT_KEY for a, b in pairwise(_KEYS) for pair in (a + b, b + a)} | {
+    a + b: SAME_SOUND for letters in _SOUNDS for a in letters for b in letters
+}
 
 
 def candidates(

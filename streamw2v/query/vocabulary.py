@@ -14,7 +14,7 @@ from streamw2v.arrays import lengths
 from streamw2v.errors import Streamw2vError, UnknownWordError
 from streamw2v.query import explain
 from streamw2v.query.speller import Known, Speller
-from streamw2v.query.spelling_index import LatestIndex, SpellingIndex
+from streamw2v.query.spelling_index import HashedWords, LatestIndex, SpellingIndex
 from streamw2v.query.term_vectors import TermVectors
 from streamw2v.query.words import PackedWords, WordIndex, by_frequency, pick
 from streamw2v.settings import Settings
@@ -64,7 +64,7 @@ class Vocabulary:
         self.warns = True  # in the log, when a query is answered for a class such as <num>
         self.from_file = False  # a word2vec file, whose tokenizer is not known
         self.latest_index = LatestIndex()  # of spellings; one model's vocabularies share it
-        self.word_hashes: np.ndarray | None = None  # where known, each row's hash(word)
+        self.hashed_words: HashedWords | None = None  # where known, for that index
         self._term_vectors: dict[bool, TermVectors] = {}
 
     @classmethod

@@ -56,8 +56,9 @@ class SavedModel:
         if before and known:
             vectors.latest_index = known.latest_index
             if before.arrays["words"] is checkpoint.arrays["words"]:
-                vectors.words, vectors.index = known.words, known.index
-                vectors.word_hashes = known.word_hashes
+                vectors.index = known.index
+                if known.latest_index.is_used:
+                    vectors.hashed_words = known.spelling_index.source
         # The indexes are built now, and not in some request.
         len(vectors.index)
         if vectors.latest_index.is_used:

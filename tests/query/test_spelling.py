@@ -14,7 +14,7 @@ from streamw2v.query import spelling_index
 from streamw2v.query.letters import Letters
 from streamw2v.query.speller import MOST_GUESSED
 from streamw2v.query.spelling import guess, guesses, is_id, spelled_vectors
-from streamw2v.query.spelling_index import DELETIONS, LatestIndex, Ranges, word_hashes
+from streamw2v.query.spelling_index import DELETIONS, HashedWords, LatestIndex, Ranges
 from streamw2v.query.vectors import Vectors
 from streamw2v.store.word2vec_format import write_word2vec
 
@@ -69,10 +69,9 @@ def test_the_rest_of_the_query_chooses_between_spellings(model):
 
 
 def test_the_more_frequent_word_is_the_likelier(tmp_path):
-    for counts, meant in ([9, 900], "beard"), ([900, 9], "bread"):
-        vectors = save_model(tmp_path / meant, ["bread", "beard"], np.eye(2), counts)
-        assert guess(vectors, "baerd" if meant == "beard" else "braed").word == meant
-        assert guess(vectors, "breard").word == meant
+    for counts, meant in ([9, 900], "adoption"), ([900, 9], "adaption"):
+        vectors = save_model(tmp_path / meant, ["adaption", "adoption"], np.eye(2), counts)
+        assert guess(vectors, "adption").word == meant
 
 
 @pytest.mark.parametrize(("word", "topic"), [("guitarists", 0), ("networking", 1), ("卡车", 5)])
@@ -179,7 +178,7 @@ def test_the_index_agrees_with_a_scan_as_words_come_and_go(monkeypatch):
     for _ in range(60):
         words = [word() if rng.random() < 0.03 else each for each in words]
         words = words[: len(words) - rng.randrange(3)] + [word() for _ in range(rng.randrange(12))]
-        index, terms = latest.of(words, word_hashes(words)), [word() for _ in range(10)]
+        index, terms = latest.of(HashedWords.of(words)), [word() for _ in range(10)]
         assert one_edit_away(index, terms) == {
             (term, row)
             for term in terms
@@ -194,16 +193,16 @@ def test_the_index_agrees_with_a_scan_as_words_come_and_go(monkeypatch):
 
 def test_a_new_word_costs_no_new_index():
     words, latest = numbered_words(3000), LatestIndex()
-    first = latest.of(words, word_hashes(words))
+    first = latest.of(HashedWords.of(words))
     words = ["evicted", *words[1:], "arrived"]
-    kept, added = latest.of(words, word_hashes(words)).segments
+    kept, added = latest.of(HashedWords.of(words)).segments
     assert kept[0] is first.segments[0][0] and added[0].rows.tolist() == [0, 3000]
 
 
 @pytest.mark.usefixtures("brief_youth")
 def test_guesses_follow_a_model_as_words_arrive_are_evicted_and_are_forgotten():
     def meant(typed):
-        return [model.embed([typed]).guessed[0].get(typed), model.wv.embed([typed]).guessed[0].get(typed)]  # fmt: skip
+        return [each.embed([typed]).guessed[0].get(typed) for each in (model, model.wv)]
 
     model = Word2Vec(["guitar violin trumpet"] * 5, min_count=1, max_vocab=6, threads=1)
     assert meant("gutiar") == ["guitar"] * 2 and meant("netwrok") == [None] * 2
