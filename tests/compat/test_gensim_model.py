@@ -19,9 +19,9 @@ MORE = [line.split() for line in topic_lines(501, ("sky", "cat"))]
 @pytest.fixture(autouse=True)
 def no_youth(monkeypatch):
     """So that `tokens_trained` tells the epochs."""
-    for module in ("model.model", "engine.loop"):
+    for module in ("model.youth", "engine.loop"):
         monkeypatch.setattr(f"streamw2v.{module}.TINY_TOKENS", 0)
-    monkeypatch.setattr("streamw2v.model.model.YOUNG_TOKENS", 0)
+    monkeypatch.setattr("streamw2v.model.youth.YOUNG_TOKENS", 0)
 
 
 def counts(model):
@@ -163,7 +163,7 @@ def test_callbacks_come_as_in_gensim_while_training_rests(name, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "settings"),
     [
-        ({"vector_size": 7, "sg": 0}, {"dim": 7, "architecture": "cbow"}),
+        ({"vector_size": 7.0, "sg": 0}, {"dim": 7, "architecture": "cbow"}),
         ({"hs": 1}, {"loss": "hs+ns"}),
         ({"hs": 1, "negative": 0}, {"loss": "hs"}),
         ({"shrink_windows": False, "sample": None}, {"fixed_window": True, "sample": 0}),
