@@ -81,7 +81,7 @@ class Settings:
     )
     max_sessions: int = option(1_000_000, "most sessions kept open", within=(16, 200_000_000))
     window: int = option(5, "most context words on each side", within=(1, 10_000))
-    fixed_window: bool = option(False, "always use the whole window, as item sequences want")
+    fixed_window: bool = option(False, "always use the whole window")
     negative: int = option(5, "noise words for each prediction", within=(0, 1000))
     ns_exponent: float = option(0.75, "noise is drawn by frequency to this power", within=(-4, 4))
     sample: float = option(
