@@ -27,7 +27,7 @@ from urllib.parse import quote
 import numpy as np
 
 from rigs import COMMAND
-from rigs.handmade import save
+from rigs.handmade import numbered_words, save
 from rigs.kafka_broker import Broker
 from rigs.services import serve, service, wait_for
 from streamw2v.query.vectors import Vectors
@@ -144,6 +144,23 @@ class Benchmark:
                 report("serve, 1M words", timed(Asker(client).similar, words[:100]))
             report("gensim most_similar, 1M words", timed(peer.most_similar, words[:100]))
 
+    def page(self):
+        """What an open page asks of `serve` at a million words, a tenth of which are rising."""
+        matrix = np.random.default_rng(0).standard_normal((1_000_000, 100), np.float32)
+        words = numbered_words(len(matrix))
+        vectors = dict(zip(words, matrix, strict=True))
+        with tempfile.TemporaryDirectory(dir=self.work) as model:
+            save(model, vectors, tokens_read=10**9)
+            with serve(model) as client:
+                asker = Asker(client)
+                asker.get("/v1/overview")
+                counts = {word: rng.randrange(200, 900) for word in words[::10]}
+                version = str(save(model, vectors, counts, tokens_read=11 * 10**8))
+                wait_for(lambda: asker.get("/healthz")[2] == version)
+                assert json.loads(asker.get("/v1/overview")[1])["rising"]
+                for route in ["overview?top=12", "explore?top=40&q=whjk", "words?prefix=whj"]:
+                    report(f"{route}, 1M words", timed(asker.get, [f"/v1/{route}"] * 20))
+
     def cost(self):
         """Training speed in alternating spells without and with queries."""
         with self.trainer() as client, self.flooded(client):
@@ -259,7 +276,7 @@ class Benchmark:
 
 
 def main():
-    parts = ["search", "million", "cost", "checkpoints", "pipe", "kafka"]
+    parts = ["search", "million", "page", "cost", "checkpoints", "pipe", "kafka"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
     parser.add_argument("--text", type=Path, default=Path("../shared/data/wikipedia.txt.xz"))

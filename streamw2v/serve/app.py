@@ -7,13 +7,14 @@ on the server's own thread, and so never wait behind a query.
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from importlib import metadata, resources
+from importlib import metadata
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.query import explain
@@ -21,21 +22,18 @@ from streamw2v.query.vectors import Vectors
 from streamw2v.serve import browse, schema
 from streamw2v.serve.access import Access
 from streamw2v.serve.expansion import expansion
+from streamw2v.serve.explore import exploration
 from streamw2v.serve.guard import Guard
 from streamw2v.serve.metrics import prometheus_text
+from streamw2v.serve.page_files import add_page
+from streamw2v.serve.rising import Rising
+from streamw2v.serve.saved import SavedModel
 from streamw2v.serve.schema import Text, Top, Words
 from streamw2v.serve.served import Served
 
 QUICK_THREADS, SLOW_THREADS = 2, 1  # more would only compete for the GIL
 LONG_TEXT = 10_000  # characters to embed
 VERSION_HEADER = "X-Model-Version"
-PAGE_FILES = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/draw.js": ("draw.js", "text/javascript"),
-}
-PAGE_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
 
 
 class _Queries:
@@ -74,7 +72,6 @@ def application(model: Served, access: Access) -> FastAPI:
         description=f"Read-only. `{VERSION_HEADER}` names the checkpoint behind each answer.",
         docs_url=None,  # both stock pages load scripts from outside
         redoc_url=None,
-        max_body_size=schema.MAX_BODY_BYTES,
         exception_handlers={RequestValidationError: _invalid, Streamw2vError: _unavailable},
         responses={"4XX": {"model": schema.Detail, "description": "The cause and the way out"}},
     )
@@ -82,9 +79,8 @@ def application(model: Served, access: Access) -> FastAPI:
     _add_search(app.router, quick, slow)
     _add_browsing(app.router, quick, model)
     _add_monitoring(app.router, model, access)
-    for path, (name, media_type) in PAGE_FILES.items():
-        _add_page_file(app.router, path, name, media_type)
-    app.add_middleware(Guard, access=access, open_paths={"/healthz", *PAGE_FILES})
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=schema.MAX_BODY_BYTES)
+    app.add_middleware(Guard, access=access, open_paths={"/healthz", *add_page(app.router)})
     if access.token:
         _declare_token(app.openapi())
     return app
@@ -132,6 +128,8 @@ def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
 
 
 def _add_browsing(routes: APIRouter, quick: _Queries, model: Served) -> None:
+    rising, is_live = Rising(), not isinstance(model, SavedModel)
+
     @routes.get("/v1/words", response_model=list[schema.Counted])
     async def words(
         prefix: Annotated[str, Query(max_length=schema.MAX_QUERY_CHARACTERS)] = "", top: Top = 10
@@ -144,11 +142,20 @@ def _add_browsing(routes: APIRouter, quick: _Queries, model: Served) -> None:
         """The word, then its neighbours, placed by their first two principal components."""
         return await quick.answer(lambda vectors: browse.neighbourhood(vectors, word, top), word)
 
+    @routes.get("/v1/explore", response_model=schema.Exploration)
+    async def explore(q: Text, top: Top = 30) -> Response:
+        """How each term of a query is taken; then the query and its neighbours, placed."""
+        return await quick.answer(lambda vectors: exploration(vectors, q, top))
+
     @routes.get("/v1/overview", response_model=schema.Overview)
     async def overview(top: Top = 10) -> Response:
-        """Progress, the newest words, and those that moved most between two checkpoints."""
-        known = {"status": model.status(), "movers": _scored(model.movers()[:top])}
-        return await quick.answer(lambda vectors: {**known, "newest": browse.newest(vectors, top)})
+        """Progress, rising and new words, and those that moved most between two checkpoints."""
+        known = {"status": model.status(), "live": is_live, "movers": _scored(model.movers()[:top])}
+        return await quick.answer(
+            lambda vectors: (
+                known | {"rising": rising.top(vectors, top), "newest": browse.newest(vectors, top)}
+            )
+        )
 
 
 def _add_monitoring(routes: APIRouter, model: Served, access: Access) -> None:
@@ -166,15 +173,6 @@ def _add_monitoring(routes: APIRouter, model: Served, access: Access) -> None:
     async def metrics() -> Response:
         """Counters and gauges in Prometheus's text format."""
         return Response(prometheus_text(model.status()), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-
-def _add_page_file(routes: APIRouter, path: str, name: str, media_type: str) -> None:
-    content = resources.files("streamw2v.serve").joinpath("page", name).read_bytes()
-    headers = {"Content-Security-Policy": PAGE_POLICY, "X-Content-Type-Options": "nosniff"}
-
-    @routes.get(path, include_in_schema=False)
-    async def page_file() -> Response:
-        return Response(content, headers=headers, media_type=media_type)
 
 
 def _declare_token(openapi: dict[str, Any]) -> None:
@@ -199,7 +197,7 @@ async def _invalid(_: Request, error: RequestValidationError) -> Response:
 
 
 async def _unavailable(_: Request, error: Streamw2vError) -> Response:
-    return _refusal(str(error), 503)
+    return _json({"detail": str(error)}, 503)
 
 
 def _refusal(detail: str, status_code: int) -> Response:

@@ -1,10 +1,11 @@
 """Ways to look around a vocabulary: completions, the newest words, and a 2-D map."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from streamw2v.arrays import unit
+from streamw2v.arrays import Array, unit
 from streamw2v.query.vectors import Vectors
+from streamw2v.query.vocabulary import Vocabulary
 from streamw2v.serve.schema import Counted, Point, WordVector
 
 
@@ -14,7 +15,7 @@ def word_vector(vectors: Vectors, word: str) -> WordVector:
     return {"word": found["word"], "count": found["count"], "vector": vectors.matrix[row].tolist()}
 
 
-def completions(vectors: Vectors, prefix: str, top: int) -> list[Counted]:
+def completions(vectors: Vocabulary, prefix: str, top: int) -> list[Counted]:
     if not prefix:
         return _highest(vectors, _with_vectors(vectors), vectors.counts, top)
     starts = prefix.replace(" ", "_")
@@ -31,32 +32,42 @@ def newest(vectors: Vectors, top: int) -> list[Counted]:
 
 def neighbourhood(vectors: Vectors, word: str, top: int) -> list[Point]:
     scored = [(vectors.words[vectors.row(word)], 1.0), *vectors.most_similar([word], topn=top)]
-    points = unit(vectors[[name for name, _ in scored]])
-    points -= points.mean(axis=0)
-    axes = np.linalg.svd(points, full_matrices=False).Vh[:2]
-    places = np.zeros((len(points), 2))  # one word, or one dimension, has a single axis
-    places[:, : len(axes)] = points @ axes.T
-    # An axis has no sign of its own. Fixing one keeps the map from flipping as training goes on.
-    places *= np.where((places**3).sum(axis=0) < 0, -1, 1)
+    places = principal_components(vectors[[name for name, _ in scored]], 2)
     return [
         {"word": name, "score": score, "x": x, "y": y}
         for (name, score), (x, y) in zip(scored, places.tolist(), strict=True)
     ]
 
 
-def _with_vectors(vectors: Vectors) -> NDArray[np.intp]:
+def principal_components(vectors: ArrayLike, count: int) -> NDArray[np.float64]:
+    """Each vector's direction, along the `count` axes on which the directions differ most."""
+    points = unit(np.array(vectors))
+    points -= points.mean(axis=0)
+    axes = np.linalg.svd(points, full_matrices=False).Vh[:count]
+    places = np.zeros((len(points), count))  # few words, or few dimensions, have fewer axes
+    places[:, : len(axes)] = points @ axes.T
+    # An axis has no sign of its own. Fixing one keeps the map from flipping as training goes on.
+    places *= np.where((places**3).sum(axis=0) < 0, -1, 1)
+    return places
+
+
+def best_places(values: Array, top: int) -> NDArray[np.intp]:
+    """Those of the `top` highest values, highest first, and the later first among equals."""
+    keys = -values
+    chosen = np.argpartition(keys, top)[:top] if len(keys) > top else np.arange(len(keys))
+    return chosen[np.lexsort((-chosen, keys[chosen]))]
+
+
+def _with_vectors(vectors: Vocabulary) -> NDArray[np.intp]:
     # `> 0` makes a copy: flatnonzero raises if a trainer changes its input meanwhile.
     return np.flatnonzero(vectors.norms > 0)
 
 
 def _highest(
-    vectors: Vectors, rows: NDArray[np.intp], values: NDArray[np.int64], top: int
+    vectors: Vocabulary, rows: NDArray[np.intp], values: NDArray[np.int64], top: int
 ) -> list[Counted]:
-    keys = -values[rows]
-    chosen = np.argpartition(keys, top)[:top] if len(rows) > top else np.arange(len(rows))
-    chosen = chosen[np.lexsort((-chosen, keys[chosen]))]
-    return [_counted(vectors, row) for row in rows[chosen].tolist()]
+    return [_counted(vectors, row) for row in rows[best_places(values[rows], top)].tolist()]
 
 
-def _counted(vectors: Vectors, row: int) -> Counted:
+def _counted(vectors: Vocabulary, row: int) -> Counted:
     return {"word": vectors.words[row], "count": int(vectors.counts[row])}

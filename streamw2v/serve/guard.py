@@ -1,4 +1,4 @@
-"""Turns away requests that `Access` does not allow, before any route sees them."""
+"""Turns away requests that are not allowed, or too large, before any route sees them."""
 
 from collections.abc import Collection
 
@@ -7,6 +7,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from streamw2v.serve.access import Access
+from streamw2v.serve.schema import MAX_BODY_BYTES
 
 
 class Guard:
@@ -26,4 +27,7 @@ class Guard:
         ):
             detail = "The token is missing or wrong; send `Authorization: Bearer TOKEN`."
             answer = JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+        elif float(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            detail = f"The body is over {MAX_BODY_BYTES:,} bytes; send fewer texts at a time."
+            answer = JSONResponse({"detail": detail}, 413)
         await answer(scope, receive, send)

@@ -1,7 +1,7 @@
 """The shapes and limits of requests and answers, from which the OpenAPI schema is made."""
 
 import codecs
-from typing import Annotated, NotRequired
+from typing import Annotated, Literal, NotRequired
 
 from fastapi import Query
 from pydantic import BaseModel, Field, StringConstraints, model_validator
@@ -71,8 +71,30 @@ class Embedded(TypedDict):
     unknown: list[list[str]]
 
 
+class Reading(TypedDict):
+    term: str
+    kind: Literal["known", "class", "completion", "variant", "typo", "parts", "unknown"]
+    word: str | None  # that stands for the term
+    otherwise: NotRequired[str]  # for a completion, the word meant if the term is a typo
+
+
+class Placed(Scored):
+    place: list[float]  # along the first principal components
+
+
+class Exploration(TypedDict):
+    readings: list[Reading]
+    points: list[Placed]
+
+
+class Riser(Counted):
+    recent: int  # sightings
+
+
 class Overview(TypedDict):
     status: Status
+    live: bool  # or else all is as of the last save
+    rising: list[Riser]
     newest: list[Counted]
     movers: list[Scored]
 

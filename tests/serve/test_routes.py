@@ -131,6 +131,15 @@ def test_completions_and_overview(client):
     overview = client.get("/v1/overview?top=2").json()
     assert words(overview["newest"]) == ["sumatra", "python"]
     assert overview["movers"] == [{"word": "bus", "score": 0.5}]
+    assert (overview["live"], overview["rising"]) == (False, [])
+
+
+def test_exploring_a_word_gives_its_neighbours_and_how_it_was_taken(client):
+    answer = client.get("/v1/explore?q=Kitt&top=5").json()
+    assert answer["readings"] == [{"term": "kitt", "kind": "completion", "word": "kitten"}]
+    similar = client.get("/v1/similar?word=kitten&top=5").json()
+    assert words(answer["points"]) == ["kitten", *words(similar)]
+    assert client.get("/v1/explore?q=%ff%00").json()["points"] == []
 
 
 def test_the_map_keeps_topics_apart(client):
@@ -148,6 +157,7 @@ def test_the_map_keeps_topics_apart(client):
         ("similar?word=cat&top=1001", "top"),
         ("similar?" + "word=cat&" * 33, "word"),
         ("vector?word=" + "x" * 3000, "word"),
+        ("explore?q=" + "cat+" * 33, "32 terms"),
         ("expand?q=cat&min_similarity=nan", "min_similarity"),
         ("expand?q=" + "+".join(a + b for a in "ghijkq" for b in "ghijkq"), "32 different"),
     ],
@@ -173,7 +183,8 @@ def test_a_bad_body_is_refused_without_being_repeated(client, body):
 def test_a_large_body_is_413_with_or_without_a_length(client):
     body = json.dumps({"texts": ["cat " * 300_000]}).encode()
     for content in (body, iter([body])):
-        assert client.post("/v1/embed", content=content).status_code == 413
+        answer = client.post("/v1/embed", content=content)
+        assert (answer.status_code, [*answer.json()]) == (413, ["detail"])
     assert client.get("/healthz").status_code == 200
 
 
