@@ -56,7 +56,7 @@ class Rising:
         self._asked_at = clock()
 
     def top(self, vocabulary: Vocabulary, count: int) -> list[Riser]:
-        """Ranked by the log-likelihood ratio of a word's recent rate against its earlier one."""
+        """By log(sightings) × log(rise in rate), so that common words do not bury new ones."""
         if not (tokens := vocabulary.tokens_read) or not len(vocabulary.counts):
             return []
         with self._lock:
@@ -67,7 +67,7 @@ class Rising:
         lifetimes = np.maximum(baseline.tokens - vocabulary.admitted_at[rows], span)
         ratios = gains / ((vocabulary.counts[rows] - gains) * (span / lifetimes) + 1)
         rising = np.flatnonzero(ratios >= FACTOR)
-        best = rising[best_places(gains[rising] * np.log(ratios[rising]), count)]
+        best = rising[best_places(np.log(gains[rising]) * np.log(ratios[rising]), count)]
         return [
             {"word": vocabulary.words[row], "count": int(vocabulary.counts[row]), "recent": gain}
             for row, gain in zip(rows[best].tolist(), gains[best].tolist(), strict=True)

@@ -2,7 +2,7 @@
 
 const DOT = 6; // pixels from a dot's middle that stay clear
 const GAPS = [DOT, 18, 36, 60, 90, 125, 165]; // between a dot and its label, nearest first
-const SIDES = [[1, 0], [-1, 0], [0, -1], [0, 1], [1, -1], [1, 1], [-1, -1], [-1, 1]];
+const SIDES = [[1, 0], [-1, 0], [0, -1], [0, 1], [1, -0.5], [1, 0.5], [-1, -0.5], [-1, 0.5]];
 const SPOTS = GAPS.flatMap((gap) => SIDES.map((side) => ({ gap, side })));
 
 const overlap = (a, b) =>

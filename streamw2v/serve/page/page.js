@@ -29,7 +29,10 @@ function show(text) {
 }
 
 function search(text, isDraft = false) {
-  if (token() && text.split(/\s+/).includes(token())) return setSearchText(query); // pasted twice
+  if (token() && text.split(/\s+/).includes(token())) {
+    search("", isDraft);
+    return showResults("", "That is the service's token, so it was not searched for.");
+  }
   if (!isDraft) setSearchText(text);
   writeQuery(text, isDraft);
   show(text);

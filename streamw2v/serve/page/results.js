@@ -58,11 +58,12 @@ async function load() {
   }
 }
 
-export function showResults(text) {
+// `hint` is shown if there is no text.
+export function showResults(text, hint = "Type a word or a whole query, or pick any word on this page.") {
   request?.abort();
   [query, request, drawn] = [text, null, null];
   hold.update(null);
-  if (!query) return draw("", ["Type a word or a whole query, or pick any word on this page."]);
+  if (!query) return draw("", [hint]);
   load();
   const asked = request;
   setTimeout(() => request === asked && draw(query, ["Looking…"]), GRACE_MS);

@@ -27,9 +27,10 @@ def log_in(page):
     page.keyboard.type(TOKEN)  # a second time
     page.keyboard.press("Enter")
     expect(page.locator("#search")).to_have_value("")
+    expect(page.locator("#notice")).to_contain_text("token, so it was not searched for")
 
 
-def test_a_trainer_from_its_token_to_its_end(visit, tmp_path):
+def test_a_trainer_from_its_token_to_its_end(visit, cli, tmp_path):
     options = ["--model", tmp_path / "model", "--serve", 0, "--threads", 1, "--replay", 0]
     with service("train", *options, "--sample", 0, env={"STREAMW2V_TOKEN": TOKEN}) as client:
         trainer, page = client.process, visit(client.base_url)
@@ -49,6 +50,8 @@ def test_a_trainer_from_its_token_to_its_end(visit, tmp_path):
         expect(page.locator("#advice")).to_be_hidden()
         news = [f"lynx {line}" for line in topic_lines(20, length=4)]
         eventually(page, lambda: send(news) or words(page, "#rising")[:1] == ["lynx"])
+        cli("forget", "lynx", "--model", tmp_path / "model")
+        eventually(page, lambda: "lynx" not in words(page, "main"))
 
         lines = page.locator("#throughput polyline").count()
         trainer.send_signal(signal.SIGSTOP)
