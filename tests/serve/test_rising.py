@@ -53,9 +53,9 @@ def test_the_first_answer_has_the_new_words_that_are_read_most():
 
 
 def test_new_and_bursting_words_outlast_a_flood_of_rare_ones_and_then_fade(stream):
-    assert stream.read(lynx=200, quake=499) == [("quake", 500), ("lynx", 200)]
+    assert stream.read(lynx=200, quake=499) == [("lynx", 200), ("quake", 500)]
     for step in range(5):
-        assert stream.read(**{f"rare{step}": 5})[:2] == [("quake", 501 + step), ("lynx", 200)]
+        assert stream.read(**{f"rare{step}": 5})[:2] == [("lynx", 200), ("quake", 501 + step)]
     for _ in range(2):
         rising = stream.read(STEP_SECONDS)
     assert rising == []
