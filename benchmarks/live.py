@@ -158,7 +158,9 @@ class Benchmark:
                 version = str(save(model, vectors, counts, tokens_read=11 * 10**8))
                 wait_for(lambda: asker.get("/healthz")[2] == version)
                 assert json.loads(asker.get("/v1/overview")[1])["rising"]
-                for route in ["overview?top=12", "explore?top=40&q=whjk", "words?prefix=whj"]:
+                typo = "explore?top=40&q=whjkxmn"
+                report("the first guess, 1M words", timed(asker.get, [f"/v1/{typo}"]))
+                for route in ["overview?top=12", "words?prefix=whj", "explore?top=40&q=whjk", typo]:
                     report(f"{route}, 1M words", timed(asker.get, [f"/v1/{route}"] * 20))
 
     def cost(self):

@@ -1,6 +1,6 @@
 """The HTTP routes. One application serves a running trainer or a model directory.
 
-Queries run in two small pools, one of them for those that may take seconds. Health and metrics run
+Queries run in small pools, apart from those that may take seconds. Health and metrics run
 on the server's own thread, and so never wait behind a query.
 """
 
@@ -149,6 +149,7 @@ def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
 
 def _add_browsing(routes: APIRouter, quick: _Queries, model: Served) -> None:
     rising, is_live = Rising(), not isinstance(model, SavedModel)
+    typed = _Queries(model, 1)  # a first guess can take seconds, and the page's polls must not wait
 
     @routes.get("/v1/words", response_model=list[schema.Counted])
     async def words(
@@ -165,7 +166,7 @@ def _add_browsing(routes: APIRouter, quick: _Queries, model: Served) -> None:
     @routes.get("/v1/explore", response_model=schema.Exploration)
     async def explore(q: Text, top: Top = 30) -> Response:
         """How each term of a query is taken; then the query and its neighbours, placed."""
-        return await quick.answer(lambda vectors: exploration(vectors, q, top))
+        return await typed.answer(lambda vectors: exploration(vectors, q, top))
 
     @routes.get("/v1/overview", response_model=schema.Overview)
     async def overview(top: Top = 10) -> Response:

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from streamw2v.arrays import Array, unit
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.vocabulary import Vocabulary
+from streamw2v.query.words import PackedWords
 from streamw2v.serve.schema import Counted, Point, WordVector
 
 
@@ -21,8 +22,7 @@ def completions(vectors: Vocabulary, prefix: str, top: int) -> list[Counted]:
     starts = prefix.replace(" ", "_")
     if vectors.settings.tokenizer == "words":
         starts = starts.lower()
-    words = zip(range(len(vectors.matrix)), vectors.words, strict=False)
-    rows = np.array([row for row, word in words if word.startswith(starts)], np.intp)
+    rows = _starting_with(vectors, starts)
     return _highest(vectors, rows[vectors.norms[rows] > 0], vectors.counts, top)
 
 
@@ -56,6 +56,17 @@ def best_places(values: Array, top: int) -> NDArray[np.intp]:
     keys = -values
     chosen = np.argpartition(keys, top)[:top] if len(keys) > top else np.arange(len(keys))
     return chosen[np.lexsort((-chosen, keys[chosen]))]
+
+
+def _starting_with(vectors: Vocabulary, prefix: str) -> NDArray[np.intp]:
+    if not isinstance(packed := vectors.words, PackedWords):
+        words = zip(range(len(vectors.matrix)), vectors.words, strict=False)
+        return np.array([row for row, word in words if word.startswith(prefix)], np.intp)
+    # Decoding every word would take many times as long as the search.
+    data, rows = np.frombuffer(packed.data, np.uint8), np.arange(len(vectors.matrix))
+    for place, byte in enumerate(prefix.encode(errors="surrogatepass"), 1):
+        rows = rows[data[packed.breaks[rows] + place] == byte] if byte != ord("\n") else rows[:0]
+    return rows
 
 
 def _with_vectors(vectors: Vocabulary) -> NDArray[np.intp]:

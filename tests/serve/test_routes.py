@@ -134,7 +134,9 @@ def test_embed_reads_what_curl_sends(client, kind):
 
 def test_completions_and_overview(client):
     assert words(client.get("/v1/words?prefix=CA").json()) == ["car", "cat"]
-    assert client.get("/v1/words?prefix=lone").json() == []
+    assert words(client.get("/v1/words?prefix=猫").json()) == ["猫"]
+    for prefix in ("lone", "cats", "cat%0Adog", "lonely%0A%0A"):
+        assert client.get(f"/v1/words?prefix={prefix}").json() == []
     overview = client.get("/v1/overview?top=2").json()
     assert words(overview["newest"]) == ["sumatra", "python"]
     assert overview["movers"] == [{"word": "bus", "score": 0.5}]

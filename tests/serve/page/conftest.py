@@ -17,7 +17,7 @@ MARKUP = ["<img/src=x/onerror=window.ran=1>", "</text><script>window.ran=1</scri
 TEMPLATE = [f"dfs.datanode.packet{'responder' * (n % 3)}{chr(97 + n)}" for n in range(26)]
 VECTORS = {word: np.eye(16)[9] + n * 1e-4 for n, word in enumerate(TEMPLATE)} | topic_vectors(
     "guitar guitarist bass banjo", "electric voltage", "napoleon naples", "<num> the",
-    "猫 狗", "house horsepower horse", " ".join(["plain", *MARKUP]),
+    "猫 狗", "guitrash", " ".join(["plain", *MARKUP]),
 )  # fmt: skip
 
 
@@ -33,7 +33,7 @@ def browser():
 @pytest.fixture(scope="package")
 def client(tmp_path_factory):
     model = tmp_path_factory.mktemp("page") / "model"
-    counts = {"the": 10**7, "guitar": 900, "napoleon": 500, "house": 800}
+    counts = {"the": 10**7, "guitar": 900, "napoleon": 500}
     save(model, VECTORS, counts, [(MARKUP[0], 0.5)], loss=2.5, tokens_per_second=1.5e6)
     with serve(model) as client:
         yield client

@@ -55,10 +55,10 @@ def test_the_page_says_when_it_shows_something_else(visit, client):
     assert set(words(page, "#neighbours")[:4]) == {"guitarist", "bass", "banjo", "voltage"}
     assert "guitarist" in words(page, "#added")
 
-    enter(page, "horsep")
-    shows(page, "horsepower")
-    notice.get_by_role("link", name="horse").click()
-    shows(page, "horse")
+    enter(page, "guitra")
+    shows(page, "guitrash")
+    notice.get_by_role("link", name="guitar").click()
+    shows(page, "guitar")
     for typed, said in [("qqq", "“qqq” has no vector yet."), ("?!", "“?!” holds nothing")]:
         enter(page, typed)
         expect(notice).to_contain_text(said)
