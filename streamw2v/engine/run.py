@@ -166,7 +166,10 @@ class Run:
             self._pass = Pass(
                 self._engine, source, self._reader, self._rate, is_new, repeats, replay
             )
-            self._pass.run()
+            try:
+                self._pass.run()
+            finally:
+                self._model.epoch_sessions = None
             self._epochs.after_each()
 
     def _observe(self) -> None:

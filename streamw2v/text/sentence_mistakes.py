@@ -16,7 +16,7 @@ from streamw2v.sources.sentences import FILES, FLAT
 from streamw2v.text.tokenizer import Tokenizer
 
 SAMPLE = 200  # sentences that are looked at closely
-BEYOND_CHANCE = 50  # a trained model may be given fewer single words than this, as a small batch
+BEYOND_CHANCE = 20  # a trained model may get fewer different single words, as a small batch
 WARN_AFTER = 10_000  # sentences of one word, from a stream that may never end
 FEWEST_ROWS, WORDS_IN_A_TEXT = 5, 3
 
@@ -61,16 +61,25 @@ def watched(sentences: Iterable[Any], settings: Settings, is_blank: bool) -> Ite
 
 
 def _until_fine(sentences: Iterator[Any], singles: "_Singles", is_blank: bool) -> Iterator[Any]:
+    rows: list[Any] | None = [] if is_blank else None  # until there are enough to judge
+    is_single = True
     for sentence in sentences:
-        is_single = singles.note(sentence)
+        is_single = is_single and singles.note(sentence)
+        if rows is not None and isinstance(sentence, tuple):  # a list might be refilled
+            rows.append(sentence)
+            if len(rows) == FEWEST_ROWS:
+                _refuse_records(rows)
+                rows = None
+        else:
+            rows = None
         yield sentence
-        if not is_single:
+        if not is_single and rows is None:
             return
-        if singles.count == WARN_AFTER:
+        if is_single and singles.count == WARN_AFTER:
             log.warning("%s", singles.message())
-    if is_blank:
+    if is_single:
         _refuse_files(singles.sample, is_blank)
-    singles.refuse(is_blank)
+        singles.refuse(is_blank)
 
 
 class _Singles:
@@ -102,7 +111,7 @@ class _Singles:
 
     def refuse(self, is_blank: bool) -> None:
         fewest = BEYOND_CHANCE if not is_blank else 1 if self._row_text() else 2
-        if len(self.sample) >= fewest and not self._are_unspaced_texts:
+        if len(set(map(repr, self.sample))) >= fewest and not self._are_unspaced_texts:
             raise UsageError(self.message())
 
     def message(self) -> str:
