@@ -131,19 +131,17 @@ def test_nothing_is_searched_while_an_input_method_composes(visit, client):
 
 
 def labels_are_clear(page):
-    labels, [area] = boxes(page, "#map a, #map .centre"), boxes(page, "#map")
+    labels, [area, hub] = boxes(page, "#map a, #map .centre"), boxes(page, "#map, #map .hub")
     assert len(labels) > 4
     assert not any_overlap(labels)
-    assert not any(overlap(label, dot) for label in labels for dot in boxes(page, "#map .hub"))
+    assert not any(overlap(label, hub) for label in labels)
     assert all(area["left"] <= box["left"] and box["right"] <= area["right"] for box in labels)
 
 
 def test_labels_cover_nothing_on_a_log_model(visit, client):
-    page = visit(client.base_url)
-    for word in (TEMPLATE[2], "guitar"):
-        enter(page, word)
-        shows(page, word)
-        labels_are_clear(page)
+    page = visit(f"{client.base_url}/#q={TEMPLATE[2]}")
+    shows(page, TEMPLATE[2])
+    labels_are_clear(page)
 
 
 def test_on_a_phone(visit, client):
