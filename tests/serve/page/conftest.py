@@ -12,7 +12,6 @@ from rigs.services import serve
 from tests.serve.page.proxy import proxy_of
 from tests.support import lacking
 
-FLAGS = ["--disable-quic", "--disable-gpu", "--disable-software-rasterizer"]
 MARKUP = ["<img/src=x/onerror=window.ran=1>", "</text><script>window.ran=1</script>", "a&q=b+#\"'%"]
 # The words of one log template have all but the same vector.
 TEMPLATE = [f"dfs.datanode.packet{'responder' * (n % 3)}{chr(97 + n)}" for n in range(26)]
@@ -28,7 +27,7 @@ def browser():
     if not chromium:
         lacking("chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
 
 
 @pytest.fixture(scope="package")
