@@ -134,10 +134,21 @@ def test_embed_reads_what_curl_sends(client, kind):
 
 def test_completions_and_overview(client):
     assert words(client.get("/v1/words?prefix=CA").json()) == ["car", "cat"]
-    assert client.get("/v1/words?prefix=lone").json() == []
+    assert words(client.get("/v1/words?prefix=猫").json()) == ["猫"]
+    for prefix in ("lone", "cats", "cat%0Adog", "lonely%0A%0A"):
+        assert client.get(f"/v1/words?prefix={prefix}").json() == []
     overview = client.get("/v1/overview?top=2").json()
     assert words(overview["newest"]) == ["sumatra", "python"]
     assert overview["movers"] == [{"word": "bus", "score": 0.5}]
+    assert (overview["live"], overview["rising"]) == (False, [])
+
+
+def test_exploring_a_word_gives_its_neighbours_and_how_it_was_taken(client):
+    answer = client.get("/v1/explore?q=Kitt&top=5").json()
+    assert answer["readings"] == [{"term": "kitt", "kind": "completion", "word": "kitten"}]
+    similar = client.get("/v1/similar?word=kitten&top=5").json()
+    assert words(answer["points"]) == ["kitten", *words(similar)]
+    assert client.get("/v1/explore?q=%ff%00").json()["points"] == []
 
 
 def test_the_map_keeps_topics_apart(client):
@@ -155,6 +166,7 @@ def test_the_map_keeps_topics_apart(client):
         ("similar?word=cat&top=1001", "top"),
         ("similar?" + "word=cat&" * 33, "word"),
         ("vector?word=" + "x" * 3000, "word"),
+        ("explore?q=" + "cat+" * 33, "32 terms"),
         ("expand?q=cat&min_similarity=nan", "min_similarity"),
         pytest.param("expand?q=" + "a+" * 5001, "10000 characters", id="long query"),
     ],
@@ -180,7 +192,8 @@ def test_a_bad_body_is_refused_without_being_repeated(client, body):
 def test_a_large_body_is_413_with_or_without_a_length(client):
     body = json.dumps({"texts": ["cat " * 300_000]}).encode()
     for content in (body, iter([body])):
-        assert client.post("/v1/embed", content=content).status_code == 413
+        answer = client.post("/v1/embed", content=content)
+        assert (answer.status_code, [*answer.json()]) == (413, ["detail"])
     assert client.get("/healthz").status_code == 200
 
 
