@@ -59,7 +59,7 @@ class Settings:
     session_gap: float = option(
         1800.0, "a longer pause ends a session; such as 90s or 2h (default: 30m)", within=(0, 1e11)
     )
-    max_sessions: int = option(1_000_000, "most sessions kept open", within=(16, 200_000_000))
+    max_sessions: int = option(500_000, "most sessions kept open", within=(16, 200_000_000))
     window: int = option(5, "most context words on each side", within=(1, 10_000))
     fixed_window: bool = option(False, "always use the whole window, as item sequences want")
     negative: int = option(5, "noise words for each prediction", within=(0, 1000))

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamw2v.arrays import Array, shortened
-from streamw2v.model.layout import TARGET_ONLY
 from streamw2v.model.model import Model
+from streamw2v.model.session_table import mark_ids
 
 NUMBERS_AT_ONCE = 200_000  # of one matrix
 
@@ -30,12 +30,14 @@ def take_counts(model: Model) -> Counted:
     arrays = model.rows.take_changes()
     model.weights.journaled[arrays["new_rows"]] = 0
     arrays |= model.replay.take_changes()
-    also = [model.rows.ids[arrays["new_rows"]]]
+    also = model.rows.ids[arrays["new_rows"]]
     if model.sessions:  # whose history may have been counted long ago
         arrays |= model.sessions.take_changes()
-        items, replay = arrays["session_items"], arrays["replay"]
-        also += items[items >= 0], TARGET_ONLY - replay[replay <= TARGET_ONLY]
-    arrays |= model.counter.take_changes(also=np.concatenate(also))
+        is_named = np.zeros(len(model.lexicon), np.uint8)
+        for ids in (also, arrays["replay"], arrays["session_items"].reshape(-1)):
+            mark_ids(ids, is_named)
+        also = np.flatnonzero(is_named)
+    arrays |= model.counter.take_changes(also)
     arrays |= model.rows.count_changes(arrays["token_ids"])
     return Counted(arrays, len(model.rows), model.rows.generation)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from numpy import int64, uint64
 
-from streamw2v.arrays import Int32s, Int64s, UInt64s
+from streamw2v.arrays import Bytes, Int32s, Int64s, UInt64s
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import mix, prefetch
@@ -150,6 +150,14 @@ def place(table: SessionTable, users: Int64s, sessions: Int64s) -> int:
         if sessions[i] < 0:
             return i
     return len(users)
+
+
+@compiled
+def mark_ids(ids: Int32s, is_named: Bytes) -> None:
+    """Marks those that stand in `ids`, as new items or as history."""
+    for token in ids:
+        if max(token, TARGET_ONLY - token) >= 0:
+            is_named[uint64(max(token, TARGET_ONLY - token))] = 1
 
 
 @compiled

@@ -129,6 +129,7 @@ class OpenSessions:
     def export(self, lexicon: Lexicon, since: int = 0) -> Exported:
         """All sessions, or those that have been used since an earlier `stamp`."""
         sessions = self._used_since(since)
+        sessions = sessions[np.argsort(self._table.stamps[sessions])]
         ids = self._table.items[sessions]
         keys = np.where(ids >= 0, lexicon.entries.keys[ids], NO_KEY)
         return Exported(self._table.heads[sessions], keys)
@@ -194,10 +195,7 @@ class OpenSessions:
         return arrays | {"session_counters": table.counters.copy()}
 
     def _used_since(self, stamp: int) -> Array:
-        """The least recently used first."""
-        stamps = self._table.stamps[: self.size if stamp < self.stamp else 0]
-        sessions = np.flatnonzero(stamps >= stamp)
-        return sessions[np.argsort(stamps[sessions])]
+        return np.flatnonzero(self._table.stamps[: self.size if stamp < self.stamp else 0] >= stamp)
 
     def _put(self, heads: Array, stamps: Array, items: Array) -> None:
         """They may come from a model with another --window."""
