@@ -17,6 +17,7 @@ from streamw2v.model.entries import Entries
 from streamw2v.model.lexicon import words_of
 from streamw2v.model.model import Model
 from streamw2v.query.vectors import Vectors
+from streamw2v.query.words import pick
 
 Answer = TypeVar("Answer")
 
@@ -121,7 +122,13 @@ class LiveView:
             list(live.words), matrix, norms, live.counts, admitted_at, live.settings, self.version
         )
         vectors.tokens_read, vectors.scores = live.tokens_read, live.scores
+<<<<<<< HEAD
         vectors.outputs, vectors.centre = outputs, live.centre
+=======
+        vectors.outputs = outputs
+        if live.scores is not None:
+            vectors.phrases = pick(vectors.words, np.flatnonzero(live.scores))
+>>>>>>> events
         return vectors
 
     def expire(self) -> None:

@@ -14,6 +14,7 @@ from streamw2v.model.lexicon import weights_of, words_of
 from streamw2v.model.repeats import Repeats
 from streamw2v.model.replay import Excerpts, Replay
 from streamw2v.model.rows import Rows
+from streamw2v.model.sessions import OpenSessions
 from streamw2v.model.tables import NO_TABLES, Tables, build_tables, keep_chances
 from streamw2v.model.tree import Tree
 from streamw2v.model.weights import Weights
@@ -39,6 +40,7 @@ class Progress:
     learning_rate: float | None = None
     tokens_per_second: float = 0.0
     pretrained: bool = False
+    open_sessions: int = 0
 
 
 class Plan(NamedTuple):
@@ -77,6 +79,8 @@ class Model:
             may_hold_out=settings.architecture == "skipgram" and settings.loss == "ns"
         )
         self.youth = Youth(settings, self.replay)
+        self.sessions = OpenSessions(settings) if settings.sessions else None
+        self.epoch_sessions: OpenSessions | None = None  # of a later epoch, and never saved
         self.changes = 0  # goes up whenever there is something new to save
         self.to_retrain = 0  # tokens whose training a crash has undone in part
         self._rng = np.random.default_rng(settings.seed)
@@ -94,11 +98,24 @@ class Model:
             self.rows.reweigh()
         self.progress.tokens_read += text.tokens.total
         self.progress.tokens_kept += text.kept
+        if text.events and self.sessions:
+            ids, held = self.sessions.extend(ids, text.events)
+            earned = self.counter.discount(held, earned) if len(held) else earned
+            self.progress.tokens_kept -= len(held)
+            self.progress.open_sessions = self.sessions.size
         if self.settings.replay:
             self.replay.erase(storm_ids, self.lexicon.entries)
             self.replay.append(ids, self.lexicon.entries)
         self.admit(earned, trained=storm_words)
         return ids
+
+    def reread(self, text: Text) -> Array:
+        """The ids to train on, for text that was counted before."""
+        ids = self.counter.reread(text)
+        if not text.events:
+            return ids
+        self.epoch_sessions = self.epoch_sessions or OpenSessions(self.settings)
+        return self.epoch_sessions.extend(ids, text.events).ids
 
     def admit(self, earned: Array, trained: Array | None = None) -> None:
         """The sightings of those that are `trained` already are not replayed."""
@@ -175,6 +192,10 @@ class Model:
             self.progress.loss = new if old is None else old + share * (new - old)
 
     @property
+    def has_vectors(self) -> bool:
+        return bool(self.weights.averages.norms[: len(self.rows)].any())
+
+    @property
     def has_waiting_words(self) -> bool:
         return bool(self._waiting)
 
@@ -226,6 +247,15 @@ class Model:
         self.changes += 1
         return len(ids)
 
+    def forget_users(self, users: Array) -> int:
+        """Closes the sessions of these hashed keys, and returns how many there were."""
+        if not (self.sessions and len(users)):
+            return 0
+        closed = self.sessions.forget(users)
+        self.progress.open_sessions = self.sessions.size
+        self.changes += 1
+        return closed
+
     def state(self) -> dict[str, Array]:
         """Every array that is in use, mostly not copied."""
         state = self.weights.state(len(self.rows), self.tree.nodes_made)
@@ -233,7 +263,7 @@ class Model:
             state |= self.tree.state(len(self.rows))
         for part in (self.counter, self.repeats, self.rows, self.replay):
             state |= part.state()
-        return state
+        return state | (self.sessions.state() if self.sessions else {})
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """Into a new model, whose `progress` is set."""
@@ -241,6 +271,8 @@ class Model:
         for part in (self.counter, self.rows, self.weights):
             part.restore(state)
         self.repeats.apply(state)
+        if self.sessions:
+            self.sessions.restore(state)
         if self.settings.uses_tree:
             self.tree.restore(state)
         if self.settings.replay:
@@ -289,7 +321,8 @@ class Model:
         self.weights.move(last, row)
 
     def _renumber(self, new_ids: Array, *others: Array) -> None:
-        for ids in (self.rows.ids, self.replay.ids, *others):
+        in_sessions = [part.ids for part in (self.sessions, self.epoch_sessions) if part]
+        for ids in (self.rows.ids, self.replay.ids, *in_sessions, *others):
             renumber(ids, new_ids)
 
     def _current_tables(self) -> Tables | None:

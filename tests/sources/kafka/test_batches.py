@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from crc32c import crc32c
 from kafka import errors
+from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.legacy_records import LegacyRecordBatchBuilder
 
@@ -164,10 +165,25 @@ def test_malformed_records_never_lead_outside_their_batch():
     for _ in range(500):
         data = np.frombuffer(good, np.uint8)[: rng.choice([len(good), rng.randrange(80)])].copy()
         data[rng.randrange(80) :][: rng.choice([1, 12])] = rng.choice([0, 1, 0x7E, 0xFF])
-        found = records.Values(*np.zeros((3, 5), np.int64))
-        arguments = data, np.array([len(data)]), np.array([0]), found
+        found = records.Values(*np.zeros((6, 5), np.int64))
+        arguments = data, np.array([len(data)]), np.zeros((1, records.COLUMNS), np.int64), found
         count = records.find_values(*arguments)
         assert count == interpreted(records.find_values)(*arguments)  # which checks each index
         assert count < 0 or (found.starts + found.lengths <= len(data)).all()
         refused += count < 0
     assert 50 < refused < 450
+
+
+@pytest.mark.parametrize("is_stamped_by_broker", [False, True])
+def test_keys_and_times_are_those_that_kafka_python_reads(is_stamped_by_broker):
+    rng = random.Random(0)
+    written = ({10 * k + n: some_bytes(rng) for n in range(10)} for k in range(5))
+    batches = [bytearray(batch(each, rng=rng)) for each in written]
+    for each in batches:
+        each[22] |= records.APPEND_TIME * is_stamped_by_broker
+    data, found = b"".join(map(sealed, batches)), []
+    for block in blocks(data):
+        whole, *columns = block.decoded().envelopes
+        found += [(whole[start:end], time) for start, end, time in zip(*columns, strict=True)]
+    read = (record for each in MemoryRecords(data) for record in each if record.value is not None)
+    assert found == [(record.key or b"", record.timestamp) for record in read]
