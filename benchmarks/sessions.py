@@ -1,4 +1,4 @@
-"""Single events: their rate from a pipe, memory by the number of users, delay, and kills."""
+"""Single events: their rate from a pipe, memory by the number of users, delay, robots, kills."""
 
 import random
 import statistics
@@ -8,7 +8,9 @@ import threading
 import time
 from collections import Counter
 from datetime import UTC, datetime
+from functools import partial
 from json import loads
+from operator import itemgetter
 
 import numpy as np
 
@@ -16,7 +18,8 @@ from harness import alternate, row, run_parts, train
 from rigs.crashing import crash_repeatedly, run, totals
 from rigs.kafka_broker import Broker
 from rigs.sessions import EVENT_OPTIONS, click_events, open_sessions
-from streamw2v.engine.engine import Engine
+from streamw2v import Vectors
+from streamw2v.engine.engine import Engine, usable_cores
 from streamw2v.engine.inputs import Input
 from streamw2v.engine.run import Run
 from streamw2v.model.model import Model
@@ -26,9 +29,9 @@ from streamw2v.text.splitter import split
 EVENTS, ITEMS, ACTIVE_USERS, SESSION_LENGTH = 5_000_000, 50_000, 100_000, 10
 KILLS = 30
 FORMS = {
-    "JSON, epoch times": ("jsonl", '{{"user": {0}, "item": {1}, "time": {2}}}\n'),
-    "JSON, ISO times": ("jsonl", '{{"user": "u{0}", "item": "sku{1}", "time": "{3}"}}\n'),
-    "CSV, ISO times": ("csv", "{0},{1},{3}\n"),
+    "json": ("jsonl", '{{"user": {0}, "item": {1}, "time": {2}}}\n'),
+    "json-iso": ("jsonl", '{{"user": "u{0}", "item": "sku{1}", "time": "{3}"}}\n'),
+    "csv": ("csv", "{0},{1},{3}\n"),
 }
 
 
@@ -57,26 +60,20 @@ def warm_up(folder, form):
     train(folder / "model", [folder / "warm-up"], *options, "--replay", 0, "--max-sessions", 1000)
 
 
-def rate(folder, rounds):
-    """Whole processes. The stages before SGD are timed on their own, in CPU seconds."""
-    row("input", "events/s", "with --replay 0", "ns to read", "ns in sessions", "share of the CPU")
-    for form in FORMS:
-        warm_up(folder, form)
-        options = write_events(events := folder / "events", form, interleaved_users(EVENTS))
-        runs = {
-            name: lambda all=(*options, *more): train(folder / "model", [events], *all)
-            for name, more in (("default", ()), ("no replay", ("--replay", 0)))
-        }
-        default, bare = (cost.seconds for cost in alternate(runs, rounds).values())
-        reading, joining = stage_seconds(events, FORMS[form][0])
-        shares = [
-            (reading + joining) / len(Engine(new_model()).workers) / s for s in (default, bare)
-        ]
-        row(
-            form, f"{EVENTS / default:,.0f}", f"{EVENTS / bare:,.0f}",
-            f"{reading / EVENTS * 1e9:.0f}", f"{joining / EVENTS * 1e9:.0f}",
-            "{:.0%}, {:.0%}".format(*shares),
-        )  # fmt: skip
+def rate(form, folder, rounds):
+    """Whole processes. The stages before SGD are also timed on their own, in CPU time."""
+    warm_up(folder, form)
+    options = write_events(events := folder / "events", form, interleaved_users(EVENTS))
+    runs = {
+        name: partial(train, folder / "model", [events], *options, *more)
+        for name, more in (("default", ()), ("--replay 0", ("--replay", 0)))
+    }
+    reading, joining = stage_seconds(events, FORMS[form][0])
+    row("settings", "events/s", "ns to read", "ns in sessions", "their share of the cores")
+    for name, cost in alternate(runs, rounds).items():
+        stages = (f"{seconds / EVENTS * 1e9:.0f}" for seconds in (reading, joining))
+        share = (reading + joining) / usable_cores() / cost.seconds
+        row(name, f"{EVENTS / cost.seconds:,.0f}", *stages, f"{share:.0%}")
 
 
 def new_model():
@@ -102,7 +99,7 @@ def stage_seconds(path, format):
 def memory(folder, _):
     """The same 10M events each time, so that only the number of users differs."""
     row("distinct users", "peak MB", "open sessions")
-    warm_up(folder, form := "CSV, ISO times")
+    warm_up(folder, form := "csv")
     for users in (1_000_000, 3_000_000, 10_000_000):
         options = write_events(folder / "events", form, np.arange(10**7) * users // 10**7)
         cost = train(folder / "model", [folder / "events"], *options)
@@ -149,6 +146,46 @@ def delay_of(item, model, pipe, others):
     return time.monotonic() - began
 
 
+def robots(folder, _):
+    """How many neighbours are of an item's own group, when a robot sends most of the events."""
+    rng, groups, size = random.Random(0), 30, 20
+    people = [
+        (
+            user,
+            rng.randrange(size) * groups + user % groups
+            if rng.random() < 0.5
+            else rng.randrange(groups * size),
+        )
+        for user in range(2000)
+        for _ in range(20)
+    ]
+    sent = {
+        "none": [],
+        "random": [rng.randrange(groups * size) for _ in range(400_000)],
+        "a loop of 5": [*range(5)] * 80_000,
+        "a loop of 200": [*range(200)] * 2000,
+        "made-up ids": [f"x{number}" for number in range(400_000)],
+    }
+    row("robot", "all items", "items 0 to 4")
+    for name, items in sent.items():
+        events = [(10 * at, *event) for at, event in enumerate(people)]
+        events += [(at, "robot", item) for at, item in enumerate(items)]
+        rows = (
+            f"{at // 10},{user},{item}\n" for at, user, item in sorted(events, key=itemgetter(0))
+        )
+        (folder / "events").write_text("time,user,item\n" + "".join(rows))
+        train(folder / "model", [folder / "events"], "--format", "csv", *EVENT_OPTIONS[2:])
+        vectors = Vectors.load(folder / "model")
+        shares = [
+            statistics.mean(
+                other.isdecimal() and int(other) % groups == item % groups
+                for other, _ in vectors.most_similar(str(item))
+            )
+            for item in range(groups * size)
+        ]
+        row(name, f"{statistics.mean(shares):.2f}", f"{statistics.mean(shares[:5]):.2f}")
+
+
 def kills(folder, _):
     lines, users = click_events(500_000, users=20_000)
     with Broker(folder) as broker:
@@ -175,4 +212,5 @@ def kills(folder, _):
 
 
 if __name__ == "__main__":
-    run_parts({"rate": rate, "memory": memory, "delay": delay, "kills": kills}, __doc__)
+    rates = {form: partial(rate, form) for form in FORMS}
+    run_parts(rates | {"robots": robots, "memory": memory, "delay": delay, "kills": kills}, __doc__)
