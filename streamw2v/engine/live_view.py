@@ -122,13 +122,9 @@ class LiveView:
             list(live.words), matrix, norms, live.counts, admitted_at, live.settings, self.version
         )
         vectors.tokens_read, vectors.scores = live.tokens_read, live.scores
-<<<<<<< HEAD
         vectors.outputs, vectors.centre = outputs, live.centre
-=======
-        vectors.outputs = outputs
         if live.scores is not None:
             vectors.phrases = pick(vectors.words, np.flatnonzero(live.scores))
->>>>>>> events
         return vectors
 
     def expire(self) -> None:

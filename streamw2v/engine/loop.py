@@ -15,6 +15,7 @@ from streamw2v.model.counter import Text
 from streamw2v.model.model import Plan
 from streamw2v.model.repeats import Repeats
 from streamw2v.model.worker import Worker
+from streamw2v.model.youth import TINY_TOKENS
 from streamw2v.sources.base import Block, Positions, Source
 from streamw2v.text.reader import TokenReader
 from streamw2v.text.splitter import split
@@ -162,6 +163,8 @@ class Pass:
         if is_free or model.needs_upkeep(patience):
             with self._locks.exclusively():
                 model.upkeep(ids)
+        if not self._replay:
+            model.replay.drop_sightings()
         replayed = self._replay * kept
         rate, most = self._rate.advance(text.tokens.total), self._most_replayed()
         plans = [model.plan(ids, self._is_new, min(replayed, most), rate)]
@@ -182,6 +185,8 @@ class Pass:
         spare, self._spare = self._spare, 0
         if self._error or self._source.stopping or self._rate.total or not model.replay_wanted():
             return []
+        if not self._replay and model.progress.tokens_trained >= TINY_TOKENS:
+            return []  # epochs take its place
         if model.young_replay_wanted() > 0:
             model.youth.check(model.progress.tokens_trained, worker.loss_of)
         if not (wanted := model.replay_wanted()):

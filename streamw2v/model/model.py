@@ -55,6 +55,7 @@ class Plan(NamedTuple):
     rate: float
     seed: int
     now: int  # tokens kept
+    replays: bool  # the stream is trained with replay
 
 
 class Model:
@@ -143,7 +144,7 @@ class Model:
         self.progress.learning_rate = rate
         seed, now = int(self._rng.integers(2**62)), self.progress.tokens_kept
         state = self.lexicon.entries, len(self.rows), self._current_tables()
-        return Plan(ids, is_new, excerpts, *state, rate, seed, now)
+        return Plan(ids, is_new, excerpts, *state, rate, seed, now, replayed > 0)
 
     def build_tables(self, plan: Plan) -> Tables:
         """The thread that trains a plan calls this, while others go on with the old tables."""
@@ -177,7 +178,7 @@ class Model:
         """A plan for measuring the loss on `ids`, which changes nothing."""
         state = self.lexicon.entries, len(self.rows), self._tables if self._tables.rows else None
         excerpts, seed = Excerpts(0, 0, ids[:0]), self.settings.seed % 2**62
-        return Plan(ids, False, excerpts, *state, 0.0, seed, self.progress.tokens_kept)
+        return Plan(ids, False, excerpts, *state, 0.0, seed, self.progress.tokens_kept, False)
 
     @property
     def is_fragile(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamw2v.arrays import Array
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.query.search import highest
 from streamw2v.query.vocabulary import Vocabulary, Word
