@@ -163,6 +163,7 @@ def robots(folder, _):
         "none": [],
         "random": [rng.randrange(groups * size) for _ in range(400_000)],
         "a loop of 5": [*range(5)] * 80_000,
+        "a loop of 40": [*range(40)] * 10_000,
         "a loop of 200": [*range(200)] * 2000,
         "made-up ids": [f"x{number}" for number in range(400_000)],
     }

@@ -7,10 +7,10 @@ from numpy import int64, uint64
 from streamw2v.arrays import Bytes, Int32s, Int64s, UInt64s
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
 from streamw2v.native.kernel import compiled
-from streamw2v.native.simd import mix, prefetch
+from streamw2v.native.simd import count_trailing_zeros, mix, prefetch
 
-# The columns of `heads`: a user's hash, the latest time, how many items were trained, and a bit
-# for each of them, chosen by its key.
+# The columns of `heads`: a user's hash, the latest time, the length of what was trained, and a
+# HyperLogLog sketch of its items, in 16 registers of four bits.
 USER, TIME, LENGTH, VARIETY = range(4)
 LATE = 1  # in a user's hash: the session of the events that came more than a gap too late
 
@@ -20,9 +20,11 @@ SIZE, NEXT_STAMP, LEAST_STAMP, MIRRORED = range(4)
 # The places in the `progress` of `extend`: items taken, ids written, and items held back.
 TAKEN, WRITTEN, HELD = range(3)
 
-# A session trains so many items, and so many more for each bit that they have set, until most
-# bits are set. That stops a loop after a few rounds. Any other session stops at LONGEST.
-FREE_ITEMS, ITEMS_PER_BIT, MOST_BITS, LONGEST = 48, 4, 56, 4000
+# A session is trained while its length is below LONGEST, and below so many times the number of its
+# different items. That stops a loop after a few rounds. An item that the history still holds adds
+# more to the length, since a short loop trains the same few pairs many times in each round.
+LONGEST, MOST_ROUNDS, REPEAT_LENGTH = 10_000, 4, 3
+FEWEST_ITEMS = 10.77  # what the sketch gives when it is empty
 LOOKAHEAD = 12  # items by which each step of prefetching runs ahead
 
 
@@ -77,13 +79,28 @@ def _prefetch_ahead(table: SessionTable, users: Int64s, i: int) -> None:
 
 
 @compiled
+def _with_item(variety: int, key: uint64) -> int:
+    shift = 4 * int64(key >> uint64(60))
+    rank = min(count_trailing_zeros(key) + 1, 15)
+    return int(variety + (max(rank - (variety >> shift & 15), 0) << shift))
+
+
+@compiled
 def _may_train(length: int, variety: int) -> int:
-    if length < FREE_ITEMS:
+    if length < MOST_ROUNDS * FEWEST_ITEMS:
         return 1
-    bits, rest = 0, uint64(variety)
-    while rest:
-        bits, rest = bits + 1, rest & (rest - uint64(1))
-    return length < (LONGEST if bits >= MOST_BITS else FREE_ITEMS + ITEMS_PER_BIT * bits)
+    total = 0
+    for shift in range(0, 64, 4):
+        total += 1 << 15 - (variety >> shift & 15)
+    return length < min(MOST_ROUNDS * FEWEST_ITEMS * (16 << 15) / total, LONGEST)
+
+
+@compiled
+def _is_recent(token: int, out: Int32s, start: int, end: int) -> int:
+    found = False
+    for at in range(start, end):
+        found |= (out[uint64(at)] == token) | (out[uint64(at)] == TARGET_ONLY - token)
+    return found
 
 
 @compiled
@@ -107,7 +124,8 @@ def extend(
 
     `held` gets the ids that a robot's session keeps out of the runs.
     """
-    heads, i, o = table.heads, progress[TAKEN], progress[WRITTEN]
+    heads, window = table.heads, table.items.shape[1]
+    i, o = progress[TAKEN], progress[WRITTEN]
     current, start = -1, o  # the session of the run that is being written
     while i < len(new.users):
         _prefetch_ahead(table, new.users, i)
@@ -124,16 +142,17 @@ def extend(
             table.counters[NEXT_STAMP] += 1
         if is_over:
             head[TIME], head[LENGTH], head[VARIETY] = time, 0, 0
-            for k in range(table.items.shape[1]):
+            for k in range(window):
                 table.items[session, k] = GONE
         head[TIME] = max(head[TIME], time)
-        variety = head[VARIETY] | int64(uint64(1) << (new.keys[i] >> uint64(58)))
+        variety = _with_item(head[VARIETY], new.keys[i])
         if new.ids[i] >= 0 and _may_train(head[LENGTH], variety):
-            for k in range(table.items.shape[1] if o == start else 0):
+            for k in range(window if o == start else 0):
                 out[o] = TARGET_ONLY - table.items[session, k]
                 o += table.items[session, k] >= 0
-            out[o], o = new.ids[i], o + 1
-            head[LENGTH], head[VARIETY] = head[LENGTH] + 1, variety
+            is_repeat = _is_recent(new.ids[i], out, max(start, o - window), o)
+            head[LENGTH] += REPEAT_LENGTH if is_repeat else 1
+            head[VARIETY], out[o], o = variety, new.ids[i], o + 1
         elif new.ids[i] >= 0:
             held[progress[HELD]] = new.ids[i]
             progress[HELD] += 1

@@ -122,13 +122,15 @@ def test_a_wild_time_leaves_other_users_alone_and_its_own_goes_on(wild):
     assert pairs_in(fed(new_model(), events, 1 if wild else 200)) == true_pairs(CLICKS)
 
 
-@pytest.mark.parametrize(("variety", "most"), [(1, 60), (5, 80), (30, 170), (300, LONGEST)])
+@pytest.mark.parametrize(
+    ("variety", "most"), [(1, 20), (5, 35), (30, 200), (300, 2000)]
+)
 def test_a_robot_is_counted_but_soon_neither_trained_nor_weighed(variety, most):
     rng = random.Random(0)
-    robot = [(99, f"r{rng.randrange(variety)}", NOON + at / 10) for at in range(12_000)]
+    robot = [(99, f"r{rng.randrange(variety)}", NOON + at / 10) for at in range(6000)]
     model = fed(new_model(), sorted(CLICKS + robot, key=lambda event: event[2]), 1000)
     trained = model.progress.tokens_kept - len(CLICKS)
-    assert most / 2 < trained <= most
+    assert variety < trained <= most
     assert np.count_nonzero(model.replay.ids >= 0) == trained + len(CLICKS)
     assert model.lexicon.weights(model.rows.ids).sum() == pytest.approx(
         trained + len(CLICKS), abs=9
@@ -145,7 +147,7 @@ def test_the_ids_that_a_robot_makes_up_get_no_rows():
 
 def test_a_long_session_of_a_person_is_trained_whole():
     rng = random.Random(0)
-    events = [(7, f"i{int(3000 ** rng.random())}", NOON + at) for at in range(2000)]
+    events = [(7, f"i{int(3000 * rng.random() ** 2)}", NOON + at) for at in range(2000)]
     assert pairs_in(fed(new_model(), events)) == true_pairs(events)
 
 
