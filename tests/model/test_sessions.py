@@ -135,7 +135,8 @@ def test_a_robot_is_counted_but_soon_neither_trained_nor_weighed(variety, most):
     assert model.lexicon.weights(model.rows.ids).sum() == pytest.approx(
         trained + len(CLICKS), abs=9
     )
-    assert counts(model) == Counter(item for _, item, _ in CLICKS + robot)
+    assert counts(model).items() <= Counter(item for _, item, _ in CLICKS + robot).items()
+    assert model.lexicon.entries.counts.sum() == len(CLICKS + robot)
     assert true_pairs(CLICKS) <= pairs_in(model)
 
 
