@@ -107,8 +107,10 @@ class Input:
     def open_reader(self, settings: Settings, positions: Positions) -> TokenReader:
         """It refuses input that plainly needs an option which the user has left to its default."""
         if settings.session_key:
-            from streamw2v.text.events import EventReader
+            from streamw2v.text.events import EventReader, missing_format
 
+            if self.format is None:  # or with kafka:key, each whole record would become an item
+                raise missing_format(settings.session_key)
             format, from_kafka = self.record_format(), self.kafka is not None
             return EventReader(settings, format, self.encoding, positions, from_kafka)
         left_out = [f"--{name}" for name in ("format", "tokenizer") if getattr(self, name) is None]

@@ -101,11 +101,8 @@ class EventReader(TokenReader):
         if self._key == KAFKA_KEY and block.envelopes and len(columns.places):
             data, starts, ends, _ = block.envelopes
             first, last = starts[0], ends[-1]  # a large batch's data is shared by several blocks
-            data, starts, ends = (
-                data[first:last],
-                starts[columns.places] - first,
-                ends[columns.places] - first,
-            )
+            starts, ends = starts[columns.places] - first, ends[columns.places] - first
+            data = data[first:last]
         else:
             data, ends = columns.keys, np.flatnonzero(np.frombuffer(columns.keys, np.uint8) == LF)
             starts = np.concatenate([[0], ends + 1])[:-1]
@@ -168,6 +165,13 @@ def _are_days(times: Array) -> bool:
     return len(times) > 0 and any(((a < seconds) & (seconds < b)).all() for a, b in DAY_NUMBERS)
 
 
+def missing_format(key: str) -> UsageError:
+    return UsageError(
+        f"The model reads single events, by --session-key {key}: give their --format, and name "
+        "the item with --field. For a whole session on each line, give --session-key ''."
+    )
+
+
 def _check_options(settings: Settings, format: Format, from_kafka: bool) -> None:
     key, time = settings.session_key, settings.session_time
     if key == KAFKA_TIME or time == KAFKA_KEY:
@@ -177,10 +181,7 @@ def _check_options(settings: Settings, format: Format, from_kafka: bool) -> None
         flag, name = ("--session-key", key) if key == KAFKA_KEY else ("--session-time", time)
         raise UsageError(f"{flag} {name} is for Kafka; for other input, name a field with {flag}.")
     if not format.fields and (own or format.is_table):
-        raise UsageError(
-            f"The model reads single events, by --session-key {key}: give their --format, and "
-            "name the item with --field. For a whole session on each line, give --session-key ''."
-        )
+        raise missing_format(key)
     if not format.header and not all(name.isdecimal() and int(name) for name in own):
         raise UsageError(
             "With --no-header, --session-key and --session-time take a column's number, from 1 up."

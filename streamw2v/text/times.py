@@ -5,21 +5,21 @@ from numpy import int64, uint64
 from streamw2v.arrays import Bytes, Int64s
 from streamw2v.native.kernel import compiled
 from streamw2v.text.layout import LF, SPACE
+from streamw2v.text.scanning import COLON, LOWER_CASE, ZERO, is_digit
 
 NO_TIME, NOT_A_TIME = -(2**62), -(2**62) + 1  # in place of microseconds since 1970
 SECOND = 1_000_000
 DAYS_TO_1970 = 719_468  # from March of the year 0
 
-ZERO, PLUS, MINUS, SLASH, COLON, POINT, COMMA, UNDERSCORE = b"0+-/:.,_"
+PLUS, MINUS, SLASH, POINT, COMMA, UNDERSCORE = b"+-/.,_"
 E, T, Z, U, C, G, M = b"etzucgm"
-LOWER_CASE = 0x20
 
 
 @compiled
 def _digits(text: Bytes, at: int, most: int) -> tuple[int, int]:
     """The number in up to `most` digits, and where they end."""
     value, end = 0, at + most
-    while at < end and 0 <= int64(text[uint64(at)]) - ZERO <= 9:
+    while at < end and is_digit(text[uint64(at)]):
         value = 10 * value + int(int64(text[uint64(at)])) - ZERO
         at += 1
     return value, at

@@ -122,9 +122,7 @@ def test_a_wild_time_leaves_other_users_alone_and_its_own_goes_on(wild):
     assert pairs_in(fed(new_model(), events, 1 if wild else 200)) == true_pairs(CLICKS)
 
 
-@pytest.mark.parametrize(
-    ("variety", "most"), [(1, 20), (5, 35), (30, 200), (300, 2000)]
-)
+@pytest.mark.parametrize(("variety", "most"), [(1, 20), (5, 35), (30, 200), (300, 2000)])
 def test_a_robot_is_counted_but_soon_neither_trained_nor_weighed(variety, most):
     rng = random.Random(0)
     robot = [(99, f"r{rng.randrange(variety)}", NOON + at / 10) for at in range(6000)]

@@ -25,11 +25,12 @@ def test_a_records_key_and_timestamp_make_sessions(broker, topic, cli, tmp_path)
     producer.close()
     source = ["--kafka", broker.address, "--topic", topic, "--until-end"]
     cli("train", *source, "--format", "jsonl", "--field", "item", status=1)  # which fixes nothing
-    done = cli("train", *source, "--session-key", "kafka:key", "--min-count", 1)
+    done = cli("train", *source, "--session-key", "kafka:key", "--format", "text")
     model = load_model(ModelDirectory(tmp_path / "streamw2v-model"), {}).model
     assert set(pairs_in(model)) == {("a", "b"), ("c", "d"), ("x_y", "z")}
     assert model.progress.records_skipped == 2
     assert "has no Kafka key" in done.stderr
+    assert "give their --format" in cli("train", *source, status=2).stderr
 
 
 def test_kills_change_no_count_and_no_open_session(broker, topic, tmp_path):
