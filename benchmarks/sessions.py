@@ -56,8 +56,9 @@ def interleaved_users(count):
 
 
 def warm_up(folder, form):
-    options = write_events(folder / "warm-up", form, interleaved_users(20_000))
-    train(folder / "model", [folder / "warm-up"], *options, "--replay", 0, "--max-sessions", 1000)
+    """Long enough, with its replay, to compile the kernels of the journal too."""
+    options = write_events(folder / "warm-up", form, interleaved_users(50_000))
+    train(folder / "model", [folder / "warm-up"], *options, "--max-sessions", 1000)
 
 
 def rate(form, folder, rounds):
@@ -100,7 +101,7 @@ def memory(folder, _):
     """The same 10M events each time, so that only the number of users differs."""
     row("distinct users", "peak MB", "open sessions")
     warm_up(folder, form := "csv")
-    for users in (1_000_000, 3_000_000, 10_000_000):
+    for users in (1_000_000, 10_000_000):
         options = write_events(folder / "events", form, np.arange(10**7) * users // 10**7)
         cost = train(folder / "model", [folder / "events"], *options)
         info = loads(run("info", "--json", "--model", folder / "model"))

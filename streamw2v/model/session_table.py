@@ -80,7 +80,7 @@ def _prefetch_ahead(table: SessionTable, users: Int64s, i: int) -> None:
 
 @compiled
 def _with_item(variety: int, key: uint64) -> int:
-    shift = 4 * int64(key >> uint64(60))
+    shift = 4 * int(int64(key >> uint64(60)))
     rank = min(count_trailing_zeros(key) + 1, 15)
     return int(variety + (max(rank - (variety >> shift & 15), 0) << shift))
 
