@@ -89,8 +89,8 @@ class _Batch:
     def report(self, result: Embeddings) -> None:
         """Adds each text's unknown and guessed words."""
         first = len(result.unknown)
-        result.unknown.extend([] for _ in self._sizes)
-        result.guessed.extend({} for _ in self._sizes)
+        result.unknown.extend([[] for _ in range(len(self._sizes))])
+        result.guessed.extend([{} for _ in range(len(self._sizes))])
         owners = (self._owners[self._unknown] + first).tolist()
         has_parts = self._table.has_parts[self._slots[self._unknown]].tolist()
         for place, owner, counts in zip(self._unknown.tolist(), owners, has_parts, strict=True):

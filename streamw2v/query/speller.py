@@ -97,6 +97,8 @@ class Speller:
         index = self.index
         close = typos.candidates(index, terms, letters, grams, edits, known.counts + 1.0)
         close = close.where(known.norms[close.rows] > 0).best(typos.MOST_WEIGHED)
+        leaders = close.weights[close.owners.searchsorted(close.owners)]
+        close = close.where(close.weights > typos.FAR_BEHIND * leaders)
         is_word = [self._is_word(index.words[row]) for row in close.rows.tolist()]
         close = close.where(np.array(is_word, np.bool_))
         # One word that floods the stream must not make all others seem too rare to be meant.
@@ -177,7 +179,7 @@ class Speller:
         return self._trusted(pairs).best(word_parts.WORDS_FOR_GRAMS), longest
 
     def _parts(self, letters: Letters, grams: Pairs) -> Pairs:
-        """With those that hold each word's Chinese characters. Either kind weighs up to 1 in all."""
+        """Adds those that hold each word's Chinese characters. Each kind weighs up to 1."""
         grams, places = grams.normalized(LITTLE_EVIDENCE), np.flatnonzero(letters.is_han)
         if not len(places):
             return grams

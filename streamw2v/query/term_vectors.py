@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -57,12 +58,15 @@ class TermVectors:
 
     def slots(self, table: Table, terms: Sequence[str]) -> Array:
         """Adds those that it lacks."""
-        new = [term for term in dict.fromkeys(terms) if term not in table.slots]
+        slots = np.fromiter(map(table.slots.get, terms, repeat(-1)), np.intp, len(terms))
+        lacking = [terms[place] for place in np.flatnonzero(slots < 0).tolist()]
+        new = list(dict.fromkeys(lacking))
         for start in range(0, len(new), TERMS_AT_ONCE):
             with self._lock:
                 some = new[start : start + TERMS_AT_ONCE]
                 self._add(table, [term for term in some if term not in table.slots])
-        return np.fromiter(map(table.slots.__getitem__, terms), np.intp, len(terms))
+        slots[slots < 0] = [*map(table.slots.__getitem__, lacking)]
+        return slots
 
     def _add(self, table: Table, terms: list[str]) -> None:
         speller, first = self._speller, len(table.slots)

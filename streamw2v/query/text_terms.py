@@ -67,7 +67,7 @@ def _read(vocabulary: Vocabulary, texts: list[str], kernels: bool) -> list[list[
     is_cut_by_rules = vocabulary.settings.tokenizer == "words"
     split = _bulk(vocabulary.settings).split(texts) if kernels and is_cut_by_rules else None
     terms = [*map(vocabulary.join_phrases, split)] if split else [*map(vocabulary.terms, texts)]
-    if is_cut_by_rules and (ready := _ready_tokens(vocabulary, texts)):
+    if is_cut_by_rules and (ready := _ready_tokens(vocabulary, texts, terms)):
         for place, text in enumerate(texts):
             if not ready.isdisjoint(pieces := text.split()):
                 runs = groupby(pieces, ready.__contains__)
@@ -86,16 +86,11 @@ def _items(vocabulary: Vocabulary, text: str) -> list[str]:
     return [_stored(vocabulary, piece) for piece in text.split()]
 
 
-def _ready_tokens(vocabulary: Vocabulary, texts: list[str]) -> set[str]:
-    """The ids among the texts that the model learned from lists, and the tokenizer would change."""
-    pieces = set(" ".join(texts).split())
-    return {
-        piece
-        for piece in pieces
-        if not (piece.isalpha() and piece == piece.lower())
-        and vocabulary.exact_row(piece) is not None
-        and vocabulary.terms(piece) != [piece]
-    }
+def _ready_tokens(vocabulary: Vocabulary, texts: list[str], terms: list[list[str]]) -> set[str]:
+    """The ids among the texts that the model learned from lists, and the tokenizer has changed."""
+    changed = set(" ".join(texts).split()).difference(*terms)
+    known = (piece for piece in changed if vocabulary.exact_row(piece) is not None)
+    return {piece for piece in known if vocabulary.terms(piece) != [piece]}
 
 
 def _checked(text: object, position: int) -> Text:

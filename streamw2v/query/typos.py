@@ -28,6 +28,7 @@ SAME_LETTERS = 30.0  # log odds for a word that differs only in case, accents or
 
 MOST_IN_RANGE = 300  # words with one key; more are too alike to choose from
 MOST_WEIGHED = 6  # candidates for a term
+FAR_BEHIND = 3e-4  # of the best one's rank weight, which each edit divides by 100
 
 _KEYS = "qwertyuiop asdfghjkl zxcvbnm qaz wsx edc rfv tgb yhn ujm ik ol"  # rows, then columns
 _SOUNDS = (VOWELS, "csz", "ckq", "gj", "dt", "mn")

@@ -43,7 +43,7 @@ class Pairs(NamedTuple):
 
     def sums(self, vectors_of: Callable[[Array], Array], count: int) -> Array:
         """The weighted sum of the rows' vectors, for each of `count` owners in order."""
-        rows, places = np.unique(self.rows, return_inverse=True)
+        rows, places = _distinct(self.rows)
         sizes = np.bincount(self.owners, minlength=count)
         return grouped_sums(vectors_of(rows), places, sizes, self.weights.astype(np.float32))
 
@@ -52,7 +52,7 @@ class Pairs(NamedTuple):
         owners, rows, weights = self.where(self.weights > 0)
         # The bits of positive floats are in the order of their values.
         keys = owners << 32 | ~weights.astype(np.float32).view(np.uint32)
-        order = np.argsort(keys, kind="stable")
+        order = _order(keys)
         order = order[ranks(owners[order]) < count]
         return Pairs(owners[order], rows[order], weights[order])
 
@@ -83,7 +83,7 @@ def holding_characters(index: SpellingIndex, keys: Array) -> Pairs:
 def joined(*parts: Pairs) -> Pairs:
     """In the order of their owners."""
     pairs = Pairs(*map(np.concatenate, zip(*parts, strict=True)))
-    return pairs.where(np.argsort(pairs.owners, kind="stable"))
+    return pairs.where(_order(pairs.owners))
 
 
 def grouped_sums(matrix: Array, rows: Array, sizes: Array, weights: Array | None = None) -> Array:
@@ -111,7 +111,7 @@ def grouped_sums(matrix: Array, rows: Array, sizes: Array, weights: Array | None
 
 def summed(pairs: Pairs) -> Pairs:
     """Each pair once, in order."""
-    keys, places = np.unique(pairs.owners << 32 | pairs.rows, return_inverse=True)
+    keys, places = _distinct(pairs.owners << 32 | pairs.rows)
     return Pairs(keys >> 32, keys & 0xFFFFFFFF, np.bincount(places, pairs.weights).astype(float))
 
 
@@ -120,3 +120,20 @@ def ranks(owners: Array) -> Array:
     sizes = np.bincount(owners)
     places: Array = np.arange(len(owners)) - (np.cumsum(sizes) - sizes)[owners]
     return places
+
+
+def _order(keys: Array) -> Array:
+    """A stable argsort. Sorting keys with their places in the low bits is several times as fast."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
+
+
+def _distinct(keys: Array) -> tuple[Array, Array]:
+    """As `np.unique` with `return_inverse`."""
+    order = _order(keys)
+    is_first = np.diff(keys[order], prepend=-1) > 0
+    places = np.empty_like(order)
+    places[order] = np.cumsum(is_first) - 1
+    return keys[order[is_first]], places
