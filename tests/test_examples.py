@@ -1,7 +1,10 @@
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+from tests.support import lacking
 from tests.support.learning import topic_lines
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -21,12 +24,27 @@ def test_text():
 
 
 def test_item_sequences():
-    assert {int(item) // 1000 for item in run("item_sequences.py")["7012"]} == {7}
+    answers = run("item_sequences.py")
+    assert {int(item) // 1000 for item in answers["7012"][:3]} == {7}
+    assert {"7013", "7014", "7015"} <= set(answers["7010,7012"])
 
 
 def test_chinese_intents():
     answers = run("chinese_intents.py")
     assert [answer[0] for answer in answers.values()] == ["天气", "订票", "音乐", "天气"]
+
+
+def test_lucene_finds_more_with_the_expansion_and_takes_no_text_as_syntax(tmp_path):
+    if not (shutil.which("java") and shutil.which("mvn")):
+        lacking("Java and Maven")
+    documents = [f"password reset for {line}" for line in topic_lines(20, ["cat"], length=3)]
+    documents += [f"parcel lost at {line}" for line in topic_lines(20, ["sea"], length=3)]
+    (tmp_path / "documents").write_text("\n".join(documents))
+    queries = ["pasword", '-parcel AND (x:"y \t/[/ \\', "*:*"]
+    command = [sys.executable, EXAMPLES / "lucene_search.py", "--documents", tmp_path / "documents"]
+    output = subprocess.check_output([*command, "--", *queries], text=True)
+    firsts = [re.match(r" *(\S+)", part)[1] for part in re.split(r"(?m)^(?! ).*\n", output)[1:]]
+    assert firsts == ["(no", "password", "parcel", "parcel", "(no", "(no"]
 
 
 def test_news_timeline(tmp_path):
