@@ -20,13 +20,13 @@ from harness import COMMAND, exported, judge, measure, row, run_parts, unpacked
 from rigs.cluster_crashing import crash_repeatedly
 from rigs.crashing import totals, true_totals, zipf_lines
 from rigs.kafka_broker import Broker, jars
-from rigs.local_crew import local_run
+from rigs.local_workers import local_run
 from rigs.ray_cluster import RayCluster, is_isolated, isolated, obstacle
 from rigs.services import service, wait_for
 from streamw2v.cluster import pacing
-from streamw2v.cluster.bulletin import Bulletin
 from streamw2v.cluster.merging import Contribution, Merger
 from streamw2v.cluster.replica import Replica
+from streamw2v.cluster.tracking import ChangeTracker
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.saver import Saver
 from streamw2v.model.model import Model
@@ -173,21 +173,21 @@ def round_cost(*_):
         "driver: fixed, for each worker")  # fmt: skip
     for words in (100_000, 1_000_000):
         model = fed(Model(Settings(min_count=1, sample=0)), rng.permutation(words), 0)
-        replica, merger, bulletin = Replica(contents(model)), Merger(model), Bulletin(model)
+        replica, merger, tracker = Replica(contents(model)), Merger(model), ChangeTracker(model)
         zipf = (words ** rng.random(1_000_000)).astype(int) - 1
         everything = rng.permutation(words), 0
         rounds = {"": everything, "every word": everything, "1M Zipf tokens": (zipf, 5)}
         for name, text in rounds.items():
-            edition = bulletin.refresh()
+            version = tracker.refresh()
             update, report = timed(fed(replica, *text).take_update, CAPACITY)
 
             def merge(workers, update=update, merger=merger):
-                merger.census.unspelled([update] * workers)
+                merger.counts.unspelled([update] * workers)
                 merger.merge([Contribution(update)] * workers, Settings.alpha)
 
             one, five = (timed(merge, workers)[1] for workers in (1, 5))
-            telling = timed(bulletin.refresh)[1]
-            news, packing = timed(bulletin.news_since, edition)
+            telling = timed(tracker.refresh)[1]
+            news, packing = timed(tracker.news_since, version)
             follow, each = timed(replica.follow, news, None)[1], (five - one) / 4
             fixed = one - each + telling + packing
             up, down = (len(pickle.dumps(message)) for message in (update, news))

@@ -28,7 +28,7 @@ def open_workers(args: argparse.Namespace, input: Input) -> Workers | None:
             raise UsageError("--workers needs --ray ADDRESS; on one machine, use --threads.")
         return None
 
-    from streamw2v.cluster.ray_crew import head_address, joined
+    from streamw2v.cluster.ray_scheduler import head_address, joined
     from streamw2v.cluster.run import Job, Workers
 
     address = head_address(args.ray)

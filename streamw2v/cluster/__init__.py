@@ -1,1 +1,1 @@
-"""One model from many machines. Only `ray_crew` knows of Ray; docs/cluster.md has the design."""
+"""One model from many machines; see docs/cluster.md. Only `ray_scheduler` knows of Ray."""

@@ -17,7 +17,7 @@ LEAST_WEIGHT = 0.5  # a token with less has only come from robots
 WORTH_ALIGNING = 1000  # tokens
 
 
-class Census:
+class CountMerger:
     def __init__(self, model: Model) -> None:
         self._model, self._lexicon = model, model.lexicon
         self._newcomers = np.empty(0, np.uint64)  # keys of the words that lately earned rows

@@ -20,7 +20,7 @@ from streamw2v.sources.share import Share
 log = logging.getLogger(__name__)
 
 
-class Portion(NamedTuple):
+class Shard(NamedTuple):
     """What one worker reads."""
 
     input: Input
@@ -31,7 +31,7 @@ class Portion(NamedTuple):
         sources[0].share = self.share
         return sources
 
-    def remaining(self) -> "Portion | None":
+    def remaining(self) -> "Shard | None":
         """Without the files that have been deleted since the run began."""
         if self.input.kafka or self.input.follow:
             return self
@@ -60,7 +60,7 @@ def check_settings(settings: Settings) -> None:
 def divide(
     input: Input, started: Source, positions: Positions, settings: Settings, workers: int,
     epochs: int,
-) -> list[Portion]:  # fmt: skip
+) -> list[Shard]:  # fmt: skip
     """`positions` include those that `started` gave, so every partition has one."""
     # Workers have other working directories. The driver has applied --from, and commits offsets.
     input = replace(
@@ -79,11 +79,11 @@ def divide(
                 "input among more files.", len(lists), workers,
             )  # fmt: skip
         inputs = [replace(input, files=paths) for paths in lists]
-        return [Portion(own, Share(n, len(lists))) for n, own in enumerate(inputs)]
+        return [Shard(own, Share(n, len(lists))) for n, own in enumerate(inputs)]
     first_readers = _first_readers(input, positions, workers) if input.kafka else {}
     if settings.session_key:  # a key has the same partition number in topics of one size
         first_readers = {}
-    return [Portion(input, Share(n, workers, first_readers)) for n in range(workers)]
+    return [Shard(input, Share(n, workers, first_readers)) for n in range(workers)]
 
 
 def _why_one_reader(input: Input, settings: Settings) -> str | None:
@@ -113,13 +113,15 @@ def _first_readers(input: Input, positions: Positions, workers: int) -> dict[str
 def _file_lists(inputs: Sequence[files.Input], workers: int, epochs: int) -> list[list[str]]:
     """About as many bytes in each, in the order given.
 
-    A log stays with its rotated generations, since content moves between them.
+    A log stays with its rotated generations, since content moves between them. Where there is
+    no live file, as with `part.1` and `part.2`, only those that start alike could be confused.
     """
     paths = {os.path.normpath(item.path) for item in inputs}
     groups, sizes = defaultdict(list), Counter[str]()
     for place, item in enumerate(inputs):
         live = rotation.live_path(item.path)
-        group = live if live in paths else item.path
+        is_generation = rotation.is_rotated(item.path) and live not in paths
+        group = f"{live} {item.opening}" if is_generation else live
         groups[group].append(place)
         sizes[group] += (item.size or 0) * (epochs - item.is_trained)
     places: list[list[int]] = [[] for _ in range(max(1, min(workers, len(+sizes))))]

@@ -8,7 +8,7 @@ import numpy as np
 from streamw2v.arrays import Array, lengths, reserve
 from streamw2v.cluster import deltas
 from streamw2v.cluster.combining import Sums, add_merged, blend_averages, curvature_of
-from streamw2v.cluster.counting import Census
+from streamw2v.cluster.counting import CountMerger
 from streamw2v.cluster.deltas import where
 from streamw2v.cluster.messages import Update
 from streamw2v.cluster.pairs import add_pairs
@@ -27,7 +27,7 @@ class Contribution(NamedTuple):
 
 class Merger:
     def __init__(self, model: Model) -> None:
-        self._model, self.census = model, Census(model)
+        self._model, self.counts = model, CountMerger(model)
         shape = model.weights.matrices.inputs.shape
         self._sums = Sums(reserve(shape, np.float32), reserve(shape[0], np.float32))
         self._rng = np.random.default_rng(model.settings.seed)
@@ -35,7 +35,7 @@ class Merger:
     def merge(self, contributions: Sequence[Contribution], rate: float) -> list[Array | None]:
         """Exclusive. Returns for each the counts of its pairs, if the model learns phrases."""
         model, updates = self._model, [each.update for each in contributions]
-        self.census.add(updates)
+        self.counts.add(updates)
         if len(model.rows):
             rows = [self._rows_of(update) for update in updates]
             self._merge_changes(contributions, rows, rate)

@@ -6,10 +6,10 @@ from collections.abc import Generator
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass
 
-from streamw2v.cluster.crew import Crew
 from streamw2v.cluster.division import check_input, check_settings, divide
-from streamw2v.cluster.member import Assignment
 from streamw2v.cluster.rounds import Rounds
+from streamw2v.cluster.scheduler import Scheduler
+from streamw2v.cluster.worker import Assignment
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.inputs import Input
 from streamw2v.engine.loop import Rate
@@ -36,8 +36,8 @@ class Workers(Source):
 
     can_reread = True
 
-    def __init__(self, job: Job, crew: AbstractContextManager[Crew]) -> None:
-        self.job, self._crew, self._exit = job, crew, ExitStack()
+    def __init__(self, job: Job, scheduler: AbstractContextManager[Scheduler]) -> None:
+        self.job, self._scheduler, self._exit = job, scheduler, ExitStack()
         self._source = job.input.open_sources(job.epochs)[0]
         self.rounds: Rounds | None = None
 
@@ -54,11 +54,11 @@ class Workers(Source):
         known = {key: at for key, at in {**positions, **first}.items() if at is not None}
         settings = self._engine.model.settings
         job.input.open_reader(settings, known)  # which refuses options that do not fit
-        portions = divide(job.input, self._source, known, settings, job.workers, job.epochs)
-        crew = self._exit.enter_context(self._crew)
-        threads = job.threads or crew.threads_for(len(portions))
-        assignments = [Assignment(p, job.epochs, job.total_words, threads) for p in portions]
-        self.rounds = Rounds(self._engine, crew, assignments, self._rate)
+        shards = divide(job.input, self._source, known, settings, job.workers, job.epochs)
+        scheduler = self._exit.enter_context(self._scheduler)
+        threads = job.threads or scheduler.threads_for(len(shards))
+        assignments = [Assignment(p, job.epochs, job.total_words, threads) for p in shards]
+        self.rounds = Rounds(self._engine, scheduler, assignments, self._rate)
         return first
 
     def blocks(self, size: int) -> Generator[Block | None, None, None]:
@@ -80,12 +80,12 @@ class Workers(Source):
             self._source.close()
 
     def lag(self) -> int | None:
-        lags = [seat.lag for seat in self.rounds.all_seats] if self.rounds else [None]
+        lags = [slot.lag for slot in self.rounds.all_slots] if self.rounds else [None]
         return None if None in lags else sum(filter(None, lags))
 
     def fraction_done(self) -> float | None:
-        seats = self.rounds.all_seats if self.rounds else ()
-        known = [seat.fraction_done for seat in seats if seat.fraction_done is not None]
+        slots = self.rounds.all_slots if self.rounds else ()
+        known = [slot.fraction_done for slot in slots if slot.fraction_done is not None]
         return sum(known) / len(known) if known else None
 
 
@@ -115,7 +115,7 @@ class ClusterRun(Run):
         self._model.progress.tokens_per_second = tokens / seconds if seconds else 0.0
 
     def _problem(self, lag: int | None) -> str | None:
-        for seat in self._workers.rounds.seats if self._workers.rounds else ():
-            if seat.waited > STUCK_AFTER and not seat.is_training:
-                return f"{seat} has not answered for {STUCK_AFTER:.0f} s."
+        for slot in self._workers.rounds.slots if self._workers.rounds else ():
+            if slot.waited > STUCK_AFTER and not slot.is_training:
+                return f"{slot} has not answered for {STUCK_AFTER:.0f} s."
         return super()._problem(lag)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from streamw2v.cluster.bulletin import Bulletin
 from streamw2v.cluster.combining import Sums, add_merged, curvature_of
 from streamw2v.cluster.merging import Contribution, Merger
 from streamw2v.cluster.replica import Replica
+from streamw2v.cluster.tracking import ChangeTracker
 from streamw2v.model.worker import Worker
 from streamw2v.store.models import contents
 from streamw2v.text.splitter import split
@@ -59,18 +59,18 @@ class Driver:
     def __init__(self, workers):
         self.model = train(blank_model(sample=0), topic_lines(1000))
         self.replicas = [Replica(contents(self.model)) for _ in range(workers)]
-        self._merger, self._bulletin = Merger(self.model), Bulletin(self.model)
+        self._merger, self._tracker = Merger(self.model), ChangeTracker(self.model)
 
     def round(self, meanwhile=lambda: None):
-        edition = self._bulletin.refresh()
+        version = self._tracker.refresh()
         updates = [*filter(None, (replica.take_update(10**6) for replica in self.replicas))]
         meanwhile()
-        wanted = self._merger.census.unspelled(updates)
+        wanted = self._merger.counts.unspelled(updates)
         for replica, places in zip(self.replicas, wanted, strict=False):
             self.model.lexicon.add_words(replica.spell(places))
         self._merger.merge([*map(Contribution, updates)], self.model.settings.alpha)
-        self._bulletin.refresh()
-        news = self._bulletin.news_since(edition)
+        self._tracker.refresh()
+        news = self._tracker.news_since(version)
         for replica in self.replicas:
             replica.follow(news, None)
         return updates, news

@@ -11,7 +11,7 @@ import pytest
 from rigs import ray_cluster
 from rigs.kafka_broker import jars
 from streamw2v.cli.main import main
-from streamw2v.cluster.ray_crew import head_address
+from streamw2v.cluster.ray_scheduler import head_address
 from streamw2v.errors import UsageError
 from tests.sources.kafka.reading import need_kafka
 from tests.support import lacking

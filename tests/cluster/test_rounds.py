@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from rigs.crashing import true_totals, zipf_lines
-from rigs.local_crew import LocalCrew, local_run
+from rigs.local_workers import LocalScheduler, local_run
 from rigs.services import wait_for
 from streamw2v import Vectors
 from streamw2v.cluster import pacing
@@ -81,27 +81,27 @@ def test_workers_learn_one_model(tmp_path, workers, settings):
 def test_counts_are_exact_whenever_workers_die(tmp_path):
     rng, deaths = random.Random(0), []
 
-    def risk(link, method, _):
+    def risk(handle, method, _):
         if rng.random() < 0.06:
             deaths.append(method)
-            link.dismiss()
+            handle.kill()
 
     model = blank_model(replay=1, batch_words=500)
-    local_run(model, written(tmp_path, LINES, 5), 4, LocalCrew(risk, risk)).execute()
+    local_run(model, written(tmp_path, LINES, 5), 4, LocalScheduler(risk, risk)).execute()
     assert len(deaths) >= 10
     assert totals_of(model) == true_totals(LINES)
 
 
 def test_a_worker_that_always_dies_ends_the_run(tmp_path):
-    crew = LocalCrew(lambda link, *_: link.dismiss())
+    scheduler = LocalScheduler(lambda handle, *_: handle.kill())
     with pytest.raises(Streamw2vError, match="Worker 1 was lost 12 times"):
-        local_run(blank_model(), written(tmp_path, LINES, 1), 1, crew).execute()
+        local_run(blank_model(), written(tmp_path, LINES, 1), 1, scheduler).execute()
 
 
 def test_a_token_below_min_count_never_leaves_its_worker_as_text(tmp_path):
     sent, files = [], written(tmp_path, ["hunter2 ocelot"] * 4 + ["a ocelot"], 5)
     model = blank_model()
-    local_run(model, files, 5, LocalCrew(after=lambda _, __, got: sent.append(got))).execute()
+    local_run(model, files, 5, LocalScheduler(after=lambda _, __, got: sent.append(got))).execute()
     assert vocabulary(model) == {"ocelot": 5}
     assert b"ocelot" in pickle.dumps(sent)
     assert b"hunter2" not in pickle.dumps(sent)
@@ -135,11 +135,11 @@ def test_a_full_vocabulary_follows_the_stream_and_stays_bounded(tmp_path, monkey
     lines = [f"{line} id{number}" for number, line in enumerate(lines)]
     sizes, model = [], blank_model(max_vocab=30, sample=0, batch_words=1000)
 
-    def note(link, method, _):
+    def note(handle, method, _):
         if method == "report":
-            sizes.append(len(link.member._model.lexicon))
+            sizes.append(len(handle.worker._model.lexicon))
 
-    run = local_run(model, written(tmp_path, lines, 3), 3, LocalCrew(after=note))
+    run = local_run(model, written(tmp_path, lines, 3), 3, LocalScheduler(after=note))
     run.execute()
     assert run.query(lambda vectors: purity(vectors, eras[-1])) == 1
     assert vocabulary(model)["seaa"] == " ".join(lines).count("seaa")
@@ -166,11 +166,11 @@ def test_epochs_count_once_and_the_rate_falls_over_all_workers(tmp_path):
 def test_a_stuck_worker_holds_up_no_other(logs, monkeypatch):
     monkeypatch.setattr(pacing, "LEAST_GRACE", 0.1)
     thawed, model = threading.Event(), blank_model(replay=0)
-    crew = LocalCrew(
-        after=lambda link, method, _: link.number or method != "report" or thawed.wait()
+    scheduler = LocalScheduler(
+        after=lambda handle, method, _: handle.number or method != "report" or thawed.wait()
     )
     files = [log_of(worker, logs) for worker in (0, 1)]
-    with going(local_run(model, [logs], 2, crew, follow=True)) as until:
+    with going(local_run(model, [logs], 2, scheduler, follow=True)) as until:
         append(files[0], LINES[:1000]), append(files[1], LINES[1000:])
         until(lambda: model.progress.records_read >= 1001)
         thawed.set()
@@ -195,7 +195,7 @@ def test_followed_files_are_read_once_through_renames_and_copies(logs):
 def test_forgetting_drops_a_round_in_flight_and_the_journal_has_the_rest(logs, tmp_path):
     taken, forgotten, path = threading.Event(), threading.Event(), tmp_path / "model"
 
-    def hold(link, method, report):
+    def hold(handle, method, report):
         if method == "report" and report.read > 100:
             taken.set()
             forgotten.wait()
@@ -203,7 +203,7 @@ def test_forgetting_drops_a_round_in_flight_and_the_journal_has_the_rest(logs, t
     lines, file = topic_lines(200), log_of(0, logs)
     with ModelWriter(path) as writer:
         saver = Saver(Engine(blank_model(), 1), writer, None, journaling=True)
-        with going(local_run(saver, [logs], 2, LocalCrew(after=hold), follow=True)) as until:
+        with going(local_run(saver, [logs], 2, LocalScheduler(after=hold), follow=True)) as until:
             append(file, lines)
             until(taken.is_set)
             forget_in(path, ["cata"])
@@ -244,15 +244,16 @@ def test_pipes_and_trees_are_refused():
         local_run(blank_model(loss="hs+ns"), [__file__], 2)
 
 
-def test_a_young_model_is_trained_in_turns_and_a_grown_one_by_all_at_once(tmp_path):
+def test_a_young_model_is_trained_in_turns_and_a_grown_one_by_all_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(pacing, "ROUND_SECONDS", (60, 60))
     grants = []
 
-    def note(link, method, arguments):
+    def note(handle, method, arguments):
         if method in ("start", "follow"):
             grants.append(arguments[-1])
 
     model = blank_model(replay=0, batch_words=1000)
-    local_run(model, written(tmp_path, LINES * 2, 4), 4, LocalCrew(note)).execute()
+    local_run(model, written(tmp_path, LINES * 2, 4), 4, LocalScheduler(note)).execute()
     assert sum(grant.allowance > 0 for grant in grants if not grant.read) == 1
     assert all(grant.allowance for grant in grants if grant.read > 40_000)
 

@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import Literal, NamedTuple
 
 from streamw2v.arrays import Array
-from streamw2v.cluster.division import Portion
+from streamw2v.cluster.division import Shard
 from streamw2v.cluster.messages import News, Update
 from streamw2v.cluster.replica import Replica
 from streamw2v.engine.engine import Engine
@@ -25,7 +25,7 @@ MOST_MESSAGES = 1000  # that wait for a round
 
 
 class Assignment(NamedTuple):
-    portion: Portion
+    shard: Shard
     epochs: int
     total_words: int | None
     threads: int
@@ -51,7 +51,7 @@ class Report(NamedTuple):
     failure: Failure | None
 
 
-class Member:
+class ClusterWorker:
     """The driver calls `start`, and then in each round `report`, perhaps `spell`, and `follow`.
 
     `wait_until_due` and `stop` may be called at the same time as those.
@@ -66,7 +66,7 @@ class Member:
         self._run: _Run | None = None
 
     def start(self, assignment: Assignment, snapshot: Contents, grant: Grant) -> None:
-        model = self._model = Replica(snapshot, assignment.portion.share)
+        model = self._model = Replica(snapshot, assignment.shard.share)
         self._engine, self._assignment = Engine(model, assignment.threads), assignment
         self._allowance, self._read = grant.allowance, grant.read
         self._reported = self._merged = model.progress.tokens_trained
@@ -84,7 +84,7 @@ class Member:
         has_ended, update, read = self._has_ended, None, 0
         with self._engine.locks.exclusively():
             if self._engine.is_sound:
-                update = self._model.take_update(CAPACITY // self._assignment.portion.share.total)
+                update = self._model.take_update(CAPACITY // self._assignment.shard.share.total)
             self._reported = self._model.progress.tokens_trained
             if run := self._run:
                 read, self._read = run.rate.done - self._read, run.rate.done
@@ -118,10 +118,10 @@ class Member:
             self._run.stop()
 
     def _train(self) -> None:
-        portion, epochs, total_words, _ = self._assignment
+        shard, epochs, total_words, _ = self._assignment
         try:
-            sources = [_Paced(source, self._may_read) for source in portion.open_sources(epochs)]
-            reader = portion.input.open_reader(self._model.settings, self._model.positions)
+            sources = [_Paced(source, self._may_read) for source in shard.open_sources(epochs)]
+            reader = shard.input.open_reader(self._model.settings, self._model.positions)
             run = _Run(self._engine, sources, reader, total_words)
             with self._engine.locks.in_order():
                 run.rate.done, self._run = self._read, run

@@ -1,4 +1,4 @@
-"""Knows in which edition each row of the driver's model last changed, to tell the workers."""
+"""Numbers the versions of the driver's model, and knows in which each row last changed."""
 
 from collections import defaultdict
 
@@ -12,7 +12,7 @@ from streamw2v.model.lexicon import spell
 from streamw2v.model.model import Model
 
 
-class Bulletin:
+class ChangeTracker:
     """It looks at the model itself, so the driver's own replay and evictions are news too.
 
     All methods are exclusive.
@@ -20,15 +20,15 @@ class Bulletin:
 
     def __init__(self, model: Model) -> None:
         self._model, capacity = model, model.settings.max_vocab
-        self.edition, self._changes = 0, -1
+        self.version, self._changes = 0, -1
         self._seen: dict[str, Array] = defaultdict(lambda: reserve(capacity, np.uint64))
         self._changed_in: dict[str, Array] = defaultdict(lambda: reserve(capacity, np.int64))
 
     def refresh(self) -> int:
-        """Starts an edition if the model has changed, and returns the latest."""
+        """Starts a version if the model has changed, and returns the latest."""
         model, size = self._model, len(self._model.rows)
         if model.changes != self._changes:
-            self.edition, self._changes = self.edition + 1, model.changes
+            self.version, self._changes = self.version + 1, model.changes
             entries, ids = model.lexicon.entries, model.rows.ids
             now = {n: marks(m, size) for n, m in deltas.trained_matrices(model.weights).items()}
             now |= {"keys": entries.keys[ids], "counts": entries.counts[ids]}
@@ -36,21 +36,21 @@ class Bulletin:
             for name, column in now.items():
                 values = column.view(np.uint64)
                 rows = where(values != self._seen[name][:size])
-                self._seen[name][rows], self._changed_in[name][rows] = values[rows], self.edition
-        return self.edition
+                self._seen[name][rows], self._changed_in[name][rows] = values[rows], self.version
+        return self.version
 
-    def trained_since(self, edition: int) -> Array:
+    def trained_since(self, version: int) -> Array:
         """A mask over all rows."""
-        changed: Array = self._changed_in["inputs"] > edition
+        changed: Array = self._changed_in["inputs"] > version
         return changed
 
-    def news_since(self, edition: int) -> News:
+    def news_since(self, version: int) -> News:
         model, size = self._model, len(self._model.rows)
         entries, averages, dim = model.lexicon.entries, model.weights.averages, model.settings.dim
-        is_new = self._changed_in["keys"][:size] > edition
+        is_new = self._changed_in["keys"][:size] > version
 
         def changed(name: str) -> Array:
-            return where(is_new | (self._changed_in[name][:size] > edition))
+            return where(is_new | (self._changed_in[name][:size] > version))
 
         new, counted, visited = where(is_new), changed("counts"), changed("visits")
         ids = model.rows.ids[counted]

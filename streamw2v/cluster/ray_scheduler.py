@@ -14,8 +14,8 @@ from logging.handlers import QueueHandler
 from types import SimpleNamespace
 from typing import Any
 
-from streamw2v.cluster.crew import WorkerLostError
-from streamw2v.cluster.member import Member
+from streamw2v.cluster.scheduler import WorkerLostError
+from streamw2v.cluster.worker import ClusterWorker
 from streamw2v.errors import Streamw2vError, UsageError
 
 ANSWER_SECONDS = 5  # for the head to take a connection
@@ -42,7 +42,7 @@ def head_address(given: str) -> str:
 
 
 @contextmanager
-def joined(address: str) -> Iterator["RayCrew"]:
+def joined(address: str) -> Iterator["RayScheduler"]:
     """Ray ends the workers when this process does, however that happens."""
     address = head_address(address)
     if address != "auto":
@@ -66,18 +66,18 @@ def joined(address: str) -> Iterator["RayCrew"]:
         for number, handler in handlers.items():  # Ray's would exit with no last save
             signal.signal(number, handler)
     try:
-        yield RayCrew()
+        yield RayScheduler()
     finally:
         ray.shutdown()
 
 
-class RayCrew:
+class RayScheduler:
     def threads_for(self, workers: int) -> int:
         most = int(max(_cpus(), default=1))
         return next((n for n in range(most, 1, -1) if _places(n) >= workers), 1)
 
-    def hire(self, workers: int, threads: int) -> "RayLink":
-        return RayLink(workers, threads)
+    def new_worker(self, workers: int, threads: int) -> "RayHandle":
+        return RayHandle(workers, threads)
 
     def share(self, value: Any) -> Any:
         import ray
@@ -85,13 +85,13 @@ class RayCrew:
         return ray.put(value)
 
 
-class RayLink:
+class RayHandle:
     """A worker reserves its CPUs, unless the cluster has too few: its input must still be read."""
 
     def __init__(self, workers: int, threads: int) -> None:
         self._workers, self._threads = workers, threads
         self._lock = threading.Lock()
-        self._is_dismissed = False
+        self._is_killed = False
         self._placed: Future[None] = Future()
         self._create()
         threading.Thread(target=self._place, daemon=True).start()
@@ -114,11 +114,11 @@ class RayLink:
         self._placed.add_done_callback(send)
         return answer
 
-    def dismiss(self) -> None:
+    def kill(self) -> None:
         import ray
 
         with self._lock:
-            self._is_dismissed = True
+            self._is_killed = True
             ray.kill(self._actor)
 
     def _cpus_to_reserve(self) -> int:
@@ -146,7 +146,7 @@ class RayLink:
             looks, hello = 0, self._actor.version.remote()
             while not ray.wait([hello], timeout=PLACING_SECONDS)[0]:
                 with self._lock:
-                    if self._is_dismissed:
+                    if self._is_killed:
                         return
                     if self._reserved and not self._cpus_to_reserve():
                         ray.kill(self._actor)
@@ -164,7 +164,7 @@ class RayLink:
             self._placed.set_result(None)
 
 
-class TrainingWorker(Member):
+class TrainingWorker(ClusterWorker):
     """Its messages go to the driver's log."""
 
     def __init__(self) -> None:

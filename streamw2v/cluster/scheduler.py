@@ -8,20 +8,20 @@ class WorkerLostError(Exception):
     """A call's worker has died, or cannot be reached."""
 
 
-class Link(Protocol):
-    """To one `Member`."""
+class Handle(Protocol):
+    """To one `ClusterWorker`."""
 
     def call(self, method: str, *arguments: Any) -> Future[Any]:
         """Returns at once. Calls may run at the same time, and in any order."""
 
-    def dismiss(self) -> None: ...
+    def kill(self) -> None: ...
 
 
-class Crew(Protocol):
+class Scheduler(Protocol):
     def threads_for(self, workers: int) -> int:
         """How many threads each can have, if the user has not said."""
 
-    def hire(self, workers: int, threads: int) -> Link:
+    def new_worker(self, workers: int, threads: int) -> Handle:
         """One more of so many workers. Returns at once."""
 
     def share(self, value: Any) -> Any:
