@@ -152,12 +152,13 @@ def new_word(folder, _):
     )
 
 
-def fed(model, ranks, replay):
+def fed(model, words):
+    """Trains every word once, so that every row changes."""
     worker = Worker(model)
-    for block in np.array_split(ranks, len(ranks) // 50_000):
+    for block in np.array_split(np.random.default_rng(0).permutation(words), words // 50_000):
         text = " ".join(f"w{rank}" + "\n" * (n % 20 == 19) for n, rank in enumerate(block.tolist()))
         ids = model.count(model.counter.prepare(split(text.encode())))
-        worker.train(model.plan(ids, True, replay * len(ids), model.settings.alpha))
+        worker.train(model.plan(ids, True, 0, model.settings.alpha))
     return model
 
 
@@ -166,36 +167,34 @@ def timed(function, *arguments):
     return function(*arguments), time.perf_counter() - began
 
 
-def round_cost(*_):
-    """In one process, after a round that has paged the memory in. Transport is not timed."""
-    rng, full = np.random.default_rng(0), {}
-    row("words", "the round", "MB up", "MB down", "worker: report, follow",
-        "driver: fixed, for each worker")  # fmt: skip
+def cost_of_a_round(replica, merger, tracker):
+    """Bytes up and down; the worker's two steps; the driver's fixed time, and that per worker."""
+
+    def merge(workers):
+        merger.counts.unspelled([update] * workers)
+        merger.merge([Contribution(update)] * workers, Settings.alpha)
+
+    version = tracker.refresh()
+    update, report = timed(fed(replica, len(replica.rows)).take_update, CAPACITY)
+    one, five = (timed(merge, workers)[1] for workers in (1, 5))
+    tracking = timed(tracker.refresh)[1]
+    news, packing = timed(tracker.news_since, version)
+    follow, each = timed(replica.follow, news, None)[1], (five - one) / 4
+    up, down = (len(pickle.dumps(message)) for message in (update, news))
+    return up, down, report, follow, one - each + tracking + packing, each
+
+
+def round_cost(_, rounds):
+    """The dearest round, in which every row changes. It is in one process, with no transport."""
+    row("words", "MB up", "MB down", "worker: report", "follow", "driver: fixed", "for each worker")
+    full = {}
     for words in (100_000, 1_000_000):
-        model = fed(Model(Settings(min_count=1, sample=0)), rng.permutation(words), 0)
-        replica, merger, tracker = Replica(contents(model)), Merger(model), ChangeTracker(model)
-        zipf = (words ** rng.random(1_000_000)).astype(int) - 1
-        everything = rng.permutation(words), 0
-        rounds = {"": everything, "every word": everything, "1M Zipf tokens": (zipf, 5)}
-        for name, text in rounds.items():
-            version = tracker.refresh()
-            update, report = timed(fed(replica, *text).take_update, CAPACITY)
-
-            def merge(workers, update=update, merger=merger):
-                merger.counts.unspelled([update] * workers)
-                merger.merge([Contribution(update)] * workers, Settings.alpha)
-
-            one, five = (timed(merge, workers)[1] for workers in (1, 5))
-            telling = timed(tracker.refresh)[1]
-            news, packing = timed(tracker.news_since, version)
-            follow, each = timed(replica.follow, news, None)[1], (five - one) / 4
-            fixed = one - each + telling + packing
-            up, down = (len(pickle.dumps(message)) for message in (update, news))
-            if name:
-                row(f"{words:,}", name, f"{up / 1e6:.0f}", f"{down / 1e6:.0f}",
-                    f"{report:.2f} s, {follow:.2f} s", f"{fixed:.2f} s, {each:.3f} s")  # fmt: skip
-            if name == "every word":
-                full[words] = up, down, fixed, each
+        model = fed(Model(Settings(min_count=1, sample=0)), words)
+        parts = Replica(contents(model)), Merger(model), ChangeTracker(model)
+        costs = [cost_of_a_round(*parts) for _ in range(1 + rounds)][1:]  # the first gets memory
+        up, down, *seconds = np.median(costs, axis=0)
+        row(f"{words:,}", f"{up / 1e6:.0f}", f"{down / 1e6:.0f}", *(f"{n:.3f} s" for n in seconds))
+        full[words] = up, down, *seconds[2:]
     print("\nA PROJECTION, not a measurement: every row changes, and the driver has 10 Gbit/s.")
     row("words", "machines", "seconds: to the driver", "merging", "from the driver")
     for words, (up, down, fixed, each) in full.items():

@@ -23,7 +23,7 @@ PLACING_SECONDS = 3.0  # between looks at whether a worker that waits for CPUs c
 SLOW_PLACING = 10  # such looks, after which the user is told
 CALLS_AT_ONCE = 4
 # Ray would otherwise go on for minutes with an address that is not a head's.
-IMPATIENCE = {"RAY_NUM_REDIS_GET_RETRIES": "2", "RAY_py_gcs_connect_timeout_s": "5"}
+IMPATIENCE = {"RAY_NUM_REDIS_GET_RETRIES": "1", "RAY_py_gcs_connect_timeout_s": "5"}
 
 log = logging.getLogger(__name__)
 

@@ -56,7 +56,7 @@ def test_no_address_starts_a_cluster_and_a_dead_one_is_soon_reported(cli, tmp_pa
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address, began = f"127.0.0.1:{silent.getsockname()[1]}", time.monotonic()
         assert "Cannot join" in refusal(address, 1)
-        assert time.monotonic() - began < 90  # Ray's own patience lasts for minutes
+        assert time.monotonic() - began < 60  # Ray's own patience lasts for minutes
     assert "No Ray cluster answers" in refusal(address, 1)
     assert not [*(tmp_path / "ray").iterdir()]
 
