@@ -4,8 +4,7 @@ import statistics
 import time
 from collections import deque
 
-GROWTH = 16  # a round trains at most one part in so many of all that was trained before it
-TURN_GROWTH = 8  # the same, where that leaves less than a block for each thread
+GROWTH = 8  # a round trains at most one part in so many of all that was trained before it
 ROUND_SECONDS = (2.0, 30.0)  # at least and at most, unless the allowances are used sooner
 EXCHANGE_SHARE = 0.1  # of the time
 LEAST_GRACE = 1.0
@@ -35,7 +34,7 @@ class Pacing:
 
     def turns(self, trained: int, least_work: int) -> int:
         """How many workers with a backlog may train at once, if each must do `least_work`."""
-        return max(1, trained // TURN_GROWTH // least_work)
+        return max(1, trained // GROWTH // least_work)
 
     def note_latency(self, seconds: float) -> None:
         """Of a report that had something in it."""
