@@ -16,7 +16,6 @@ from harness import (
     warm_up,
 )
 from speed import ONE_EPOCH
-
 from streamw2v.engine.engine import usable_cores
 
 THREADS = [2**power for power in range(usable_cores().bit_length())]

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.sources.base import MARK_UNDECODABLE, SILENCE
+from streamw2v.sources.small_file import check_encoding
 
 CHUNK_BYTES = 1 << 18
 PIPE_BYTES = 1 << 20  # the most that Linux gives an ordinary user
@@ -50,12 +51,7 @@ def compression(start: bytes) -> str | None:
 
 def checked_encoding(name: str, format: str) -> str:
     """The codec's own name for itself."""
-    try:
-        b"\n".decode(name, MARK_UNDECODABLE)
-    except (LookupError, ValueError):
-        raise UsageError(
-            f"--encoding {name} is not a text encoding; use a name such as utf-16, cp1252 or gbk."
-        ) from None
+    check_encoding(name)
     name = codecs.lookup(name).name.removesuffix("-sig")
     if format == "msgpack" and name != "utf-8":
         raise UsageError("msgpack's strings are always UTF-8; leave --encoding out.")

@@ -28,7 +28,9 @@ def check_encoding(encoding: str) -> None:
     try:
         "a".encode(encoding)
     except (LookupError, ValueError) as error:
-        raise UsageError(f"--encoding {encoding} is not a text codec's name.") from error
+        raise UsageError(
+            f"--encoding {encoding} is not a text encoding; use a name such as utf-16 or gbk."
+        ) from error
 
 
 def _not_text(path: str | os.PathLike[str], encoding: str | None) -> Streamw2vError:
