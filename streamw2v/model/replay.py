@@ -59,7 +59,7 @@ class Replay:
     def probes(self, held_out: bool) -> Array:
         """Sentences in which only the middle token learns: one that is held out, or is not."""
         reach, first = AROUND_SIGHTING // 2, HOLD_OUT_EVERY // (1 if held_out else 2)
-        places = np.arange(first, self.written - reach - 1, HOLD_OUT_EVERY)
+        places = np.arange(first, len(self.ids) - reach - 1, HOLD_OUT_EVERY)
         places = places[np.arange(PROBES) * len(places) // PROBES]
         ids = self._ring[places[:, None] + np.arange(-reach, reach + 2)]
         ids = np.where(ids >= 0, TARGET_ONLY - ids, ids)
