@@ -98,14 +98,14 @@ def stage_seconds(path, format):
 
 
 def memory(folder, _):
-    """The same 10M events each time, so that only the number of users differs."""
-    row("distinct users", "peak MB", "open sessions")
+    """A short stream has not yet filled the replay buffer, so 1M users also send a long one."""
+    row("distinct users", "events", "peak MB", "open sessions")
     warm_up(folder, form := "csv")
-    for users in (1_000_000, 10_000_000):
-        options = write_events(folder / "events", form, np.arange(10**7) * users // 10**7)
+    for users, count in ((10**6, 2 * 10**6), (10**6, 2 * 10**7), (10**7, 2 * 10**7)):
+        options = write_events(folder / "events", form, np.arange(count) * users // count)
         cost = train(folder / "model", [folder / "events"], *options)
         info = loads(run("info", "--json", "--model", folder / "model"))
-        row(f"{users:,}", f"{cost.megabytes:.0f}", f"{info['open_sessions']:,}")
+        row(f"{users:,}", f"{count:,}", f"{cost.megabytes:.0f}", f"{info['open_sessions']:,}")
 
 
 def delay(folder, _):
