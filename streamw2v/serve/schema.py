@@ -1,13 +1,14 @@
 """The shapes and limits of requests and answers, from which the OpenAPI schema is made."""
 
 import codecs
-from typing import Annotated, NotRequired
+from typing import Annotated, Literal, NotRequired
 
 from fastapi import Query
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 from pydantic_core import from_json
 from typing_extensions import TypedDict  # pydantic reads typing's only from Python 3.12
 
+from streamw2v.query import parsing
 from streamw2v.status import Status
 
 MAX_BODY_BYTES = 1 << 20
@@ -19,6 +20,7 @@ MAX_QUERY_CHARACTERS = 2048
 
 QueryText = Annotated[str, StringConstraints(min_length=1, max_length=MAX_QUERY_CHARACTERS)]
 Text = Annotated[QueryText, Query()]
+SearchQuery = Annotated[str, Query(min_length=1, max_length=parsing.MAX_CHARACTERS)]
 Words = Annotated[list[QueryText], Query(min_length=1, max_length=MAX_QUERY_WORDS)]
 Items = Annotated[list[QueryText], Query(min_length=1, max_length=MAX_ITEMS)]
 Top = Annotated[int, Query(ge=1, le=MAX_TOP, description="most words to return")]
@@ -59,25 +61,36 @@ class Point(Scored):
     y: float
 
 
-class Term(TypedDict):
-    term: str
-    weight: float
-    source: str
-
-
-class Expansion(TypedDict):
-    terms: list[Term]
-    unknown: list[str]
-
-
 class Embedded(TypedDict):
     vectors: list[list[float]]
     unknown: list[list[str]]
     guessed: NotRequired[list[dict[str, str | None]]]  # if any text has a guessed word
 
 
+class Reading(TypedDict):
+    term: str
+    kind: Literal["known", "class", "completion", "variant", "typo", "parts", "unknown"]
+    word: str | None  # that stands for the term
+    otherwise: NotRequired[str]  # for a completion, the word meant if the term is a typo
+
+
+class Placed(Scored):
+    place: list[float]  # along the first principal components
+
+
+class Exploration(TypedDict):
+    readings: list[Reading]
+    points: list[Placed]
+
+
+class Riser(Counted):
+    recent: int  # sightings
+
+
 class Overview(TypedDict):
     status: Status
+    live: bool  # or else all is as of the last save
+    rising: list[Riser]
     newest: list[Counted]
     movers: list[Scored]
 
