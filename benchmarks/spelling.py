@@ -26,7 +26,7 @@ from streamw2v.query.vectors import Vectors
 from streamw2v.query.spelling import guess
 vectors = Vectors.load(sys.argv[1], outputs=False)
 began = time.perf_counter()
-assert guess(vectors, "gutiar")
+assert guess(vectors, "conectionn")
 print(time.perf_counter() - began)
 """
 EMBED = """

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ MOST_GUESSED = 200  # different unknown words in a text; beyond that it is not l
 CANDIDATES = 3  # for the context to choose from
 CONFIDENT = 0.3  # from here on, a term is taken for the word that it most likely is
 WORTH_SUGGESTING = 0.01
+SUGGESTED_ROWS = 100_000  # a hint in an error is not worth indexing more
 CONTEXT_PULL, UNRELATED = 6.0, 0.1  # log odds for each unit of cosine above that of any two words
 HALF_WEIGHT_FREQUENCY = 0.02  # in a text or a context, a word this frequent counts half
 COUNT_POWER = 0.15  # a frequent word's vector is the surer
@@ -119,6 +120,8 @@ class Speller:
         """The likeliest words meant, for the user to choose from."""
         if self.is_id(term):
             return []
+        if len(self.known.matrix) > SUGGESTED_ROWS and not self.known.latest_index.is_used:
+            return self._of_first_rows.suggestions(term)
         _, rows, odds = self.look_up([term])
         chances = _chances(odds)[0]
         likely = rows[0, chances >= max(WORTH_SUGGESTING, chances[0] / 10)]
@@ -164,6 +167,15 @@ class Speller:
         agreement = np.interp(np.vecdot(unit(parts), unit(vectors_of(rows))), AGREEMENT, (0, 1))
         shares = agreement * np.interp(rarity(self.sightings(rows)), (0, 1), BLEND)
         return np.asarray(shares[:, None] * parts, np.float32)
+
+    @cached_property
+    def _of_first_rows(self) -> "Speller":
+        known, first = self.known, slice(SUGGESTED_ROWS)
+        fewer = replace(
+            known, matrix=known.matrix[first], latest_index=known.latest_index.of_first_rows,
+            hashed_words=known.hashed_words or HashedWords.of(known.words[first]),
+        )  # fmt: skip
+        return Speller(fewer)
 
     def _is_word(self, term: str) -> bool:
         if len(term) > LONGEST_WORD or _HASH.fullmatch(term):

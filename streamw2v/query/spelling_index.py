@@ -167,6 +167,11 @@ class LatestIndex:
     def __reduce__(self) -> tuple[type["LatestIndex"], tuple[()]]:
         return LatestIndex, ()
 
+    @cached_property
+    def of_first_rows(self) -> "LatestIndex":
+        """Another, for a part of a large vocabulary."""
+        return LatestIndex()
+
     @property
     def is_used(self) -> bool:
         return self._index is not None

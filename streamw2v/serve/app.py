@@ -50,7 +50,7 @@ class _Queries:
         """The whole answer and its version come from one query, so they are never mixed."""
 
         def respond(vectors: Vectors) -> Response:
-            # Misses are common here, and UnknownWordError's spelling hints cost five searches each.
+            # Misses are common here, and UnknownWordError's spelling hints each cost a guess.
             vectors.warns = False  # queries are not logged, so the answer says it
             notes: list[str] = []
             for word in needed:

@@ -10,7 +10,7 @@ from rigs.handmade import numbered_words, random_rows, save_model, topic_vectors
 from streamw2v import Word2Vec
 from streamw2v.arrays import lengths, unit
 from streamw2v.errors import UnknownWordError
-from streamw2v.query import spelling_index
+from streamw2v.query import speller, spelling_index
 from streamw2v.query.letters import Letters
 from streamw2v.query.speller import MOST_GUESSED
 from streamw2v.query.spelling import guess, guesses, is_id, spelled_vectors
@@ -189,6 +189,15 @@ def test_the_index_agrees_with_a_scan_as_words_come_and_go(monkeypatch):
             wanted = [row for row, known in enumerate(words) if known.startswith(prefix)]
             assert "中" in prefix[1:2] or index.starting_with(prefix).tolist() == wanted
         assert index.word_lengths.tolist() == [*map(len, words)] and len(index.segments) < 9
+
+
+def test_a_hint_does_not_index_a_large_vocabulary(tmp_path, monkeypatch):
+    monkeypatch.setattr(speller, "SUGGESTED_ROWS", 4)
+    vectors = model_of(tmp_path)
+    with pytest.raises(UnknownWordError, match="did you mean 'guitar'"):
+        vectors.row("gutiar")
+    assert not vectors.latest_index.is_used
+    assert guess(vectors, "netwrok").word == "network"
 
 
 def test_a_new_word_costs_no_new_index():

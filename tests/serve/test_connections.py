@@ -12,6 +12,7 @@ import pytest
 from rigs.handmade import save, topic_vectors
 from rigs.services import service, wait_for
 from streamw2v import Vectors
+from streamw2v.query import embedding
 from streamw2v.serve import connections
 from streamw2v.serve.access import Access
 from streamw2v.serve.saved import SavedModel
@@ -35,14 +36,14 @@ def connect(client):
 
 
 def test_health_metrics_and_searches_do_not_wait_for_long_texts(client, monkeypatch):
-    started, released, embed = threading.Event(), threading.Event(), Vectors.embed
+    started, released, embed = threading.Event(), threading.Event(), embedding.embed
 
-    def slowly(vectors, texts):
+    def slowly(*arguments, **options):
         started.set()
         assert released.wait(60)
-        return embed(vectors, texts)
+        return embed(*arguments, **options)
 
-    monkeypatch.setattr(Vectors, "embed", slowly)
+    monkeypatch.setattr(embedding, "embed", slowly)
     with ThreadPoolExecutor(8) as pool:
         body = {"texts": ["cat dog " * 10_000]}
         slow = [pool.submit(client.post, "/v1/embed", json=body) for _ in range(8)]
