@@ -27,6 +27,6 @@ chat = (
 model = Word2Vec(chat)
 
 intents, questions = model.embed(INTENTS.values()), model.embed(QUESTIONS)
-for question, vector, unknown in zip(QUESTIONS, *questions, strict=True):
+for question, vector, unknown in zip(QUESTIONS, questions.vectors, questions.unknown, strict=True):
     cosines = intents.vectors @ vector
     print(question, "->", list(INTENTS)[cosines.argmax()], f"{cosines.max():.2f}", *unknown)
