@@ -17,7 +17,7 @@ from streamw2v.query.word_parts import Pairs, joined, ranks
 from streamw2v.settings import Settings
 from streamw2v.text.characters import LETTER, MARK, UNSPACED, outline
 
-TERMS_AT_ONCE = 1000  # for `look_up`
+TERMS_AT_ONCE = 1000  # for `look_up` and `additions`
 MOST_GUESSED = 200  # different unknown words in a text; beyond that it is not language
 CANDIDATES = 3  # for the context to choose from
 CONFIDENT = 0.3  # from here on, a term is taken for the word that it most likely is

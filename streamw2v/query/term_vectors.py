@@ -99,10 +99,11 @@ class TermVectors:
         return unit(vectors) - self._whitening[0] if self._whitening else vectors
 
     def _finished(self, vectors: Array, words: list[str], sightings: Array) -> Array:
-        """Where the model allows: whitened, and of length 1 unless the word is Chinese."""
+        """Where the model allows: whitened, and of length 1, or more for a long Chinese word."""
         if not self._whitening:
             return vectors
-        vectors = unit(vectors @ self._whitening[1])
+        # Unlike a matrix product, this gives a term the same last digits in any batch.
+        vectors = unit(np.vecdot(vectors[:, None], self._whitening[1]))
         if not self._guess or all(map(str.isascii, words)):
             return vectors
         # Two rare words with a character in common are related, whatever their vectors say.
@@ -111,9 +112,8 @@ class TermVectors:
         codes, places = np.unique(letters.codes[letters.is_han], return_inverse=True)
         hashed = unit(grouped_sums(_hashed_signs(codes, self._dim), places, sizes))
         shares = CHARACTER_SHARE * rarity(sightings) * vectors.any(axis=1)
-        vectors = unit(vectors + shares[:, None] * hashed)
-        weighted: Array = vectors * np.sqrt(sizes.clip(1))[:, None]  # a longer word says more
-        return weighted
+        chinese = unit(vectors + shares[:, None] * hashed) * np.sqrt(sizes)[:, None]
+        return np.where(sizes[:, None] > 0, chinese, vectors)
 
     @cached_property
     def _whitening(self) -> tuple[Array, Array] | None:

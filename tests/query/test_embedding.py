@@ -59,8 +59,10 @@ def test_a_vector_depends_neither_on_other_texts_nor_on_earlier_calls(model, tmp
     monkeypatch.setattr(term_vectors, "MOST_BYTES", 1000)
     monkeypatch.setattr(embedding, "SIZE_AT_ONCE", 10)
     monkeypatch.setattr(word_parts, "NUMBERS_AT_ONCE", 32)
+    alone = [Vectors.load(tmp_path).embed([text])[0] for text in TEXTS[:2]]
     apart = Vectors.load(tmp_path).embed(TEXTS[::-1])
     np.testing.assert_allclose(apart.vectors[::-1], together.vectors, atol=1e-5)
+    np.testing.assert_array_equal(alone, together[:2])
     assert apart.guessed[::-1] == together.guessed
 
 
