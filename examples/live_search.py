@@ -1,7 +1,7 @@
 """A stream, a trainer, and a document search that learns a new term as it appears.
 
 Run it with `python examples/live_search.py`. The stream is made-up support chat. Halfway through,
-customers start to write "passkey", a word that no help article holds.
+customers start to write "faceid", a word that no help article holds.
 """
 
 import json
@@ -75,11 +75,11 @@ def story(trainer, url):
     print("The stream brings 20,000 chat messages.")
     stream(chat(20_000))
     show(url, "username", patience=60)  # the first run compiles its kernels
-    show(url, "passkey", patience=0)
+    show(url, "faceid", patience=0)
 
     print("The stream starts to use that word, in 100 of its next 500 messages.")
-    stream(chat(400) + [message("passkey", SUBJECTS["account"][1]) for _ in range(100)])
-    show(url, "passkey", patience=60)
+    stream(chat(400) + [message("faceid", SUBJECTS["account"][1]) for _ in range(100)])
+    show(url, "faceid", patience=60)
 
 
 def main():

@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 class SynonymOptions:
     neighbours: int = option(3, "most synonyms for a word", within=(1, 100))
     relatives: int = option(4, "most other forms of a word to add to those", within=(0, 16))
-    min_similarity: float = option(0.7, "lowest cosine of a pair", within=(-1, 1))
+    min_similarity: float = option(0.7, "lowest cosine of two neighbours", within=(-1, 1))
     min_count: int = option(20, "fewest sightings of a word", within=(0, 2**63 - 1))
     max_rules: int = option(10_000, "most rules; frequent words come first", within=(1, 2**63 - 1))
     deny: Collection[str] = ()

@@ -10,7 +10,7 @@ import numpy as np
 from streamw2v.arrays import Array, unit
 from streamw2v.errors import UsageError
 from streamw2v.query.parsing import Query, frequency_weights, is_topical, parse_query
-from streamw2v.query.relatives import USUAL_COSINE, closest_relatives, stem
+from streamw2v.query.relatives import closest_relatives, stem
 from streamw2v.query.search import nearest
 from streamw2v.query.vocabulary import Vocabulary
 from streamw2v.text.phrases import JOINER
@@ -111,15 +111,13 @@ class _Expander:
             rows = rows[self._norms[rows] > 0]
             units = vocabulary.matrix[rows] / self._norms[rows, None]
             to_source = np.vecdot(units, source.vector)
-            if source.row is None:
-                to_source[:] = USUAL_COSINE
             close = to_source >= self._min_similarity
             # The rest of the query chooses between a word's senses.
-            to_query = np.vecdot(units, self._whole) if self._whole.any() else to_source
-            cosines = (to_source + to_query)[close] / 2
+            cosines = (to_source + np.vecdot(units, self._whole))[close] / 2
             found = closest_relatives(
-                source.word, rows[close], cosines, vocabulary.words.__getitem__
-            )
+                source.word, rows[close], cosines, vocabulary.words.__getitem__,
+                has_vector=source.row is not None,
+            )  # fmt: skip
             # An engine would reward a rare form for being rare, though its family is not.
             counts = vocabulary.counts[list(found)]
             discounts = np.sqrt(self._idf(counts + source.sightings) / self._idf(counts))

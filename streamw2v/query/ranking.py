@@ -77,7 +77,7 @@ class Ranking:
         self._lexicon: Lexicon | None = None
         self._kept: list[Candidate] = []  # in the input's order, which settles ties
         self._waiting: list[Records] = []
-        self._waiting_bytes = self._waiting_records = 0
+        self._kept_bytes = self._waiting_bytes = self._waiting_records = 0
 
     @property
     def guessed(self) -> dict[str, str | None]:
@@ -90,8 +90,8 @@ class Ranking:
         self._waiting_records += len(records)
         self._waiting_bytes += sum(map(len, records.raw)) + sum(map(len, records.ready))
         is_full = self._waiting_bytes >= CHUNK_BYTES or self._waiting_records >= CHUNK_RECORDS
-        # A large `top` waits for as many records, or the time would grow with its square.
-        if is_full and self._waiting_records >= len(self._kept) - SPARE_RECORDS:
+        # Those that are kept are ranked again each time, so they must not be most of the work.
+        if is_full and self._waiting_bytes + self._waiting_records >= self._kept_bytes:
             self._rank_waiting()
 
     def best(self) -> list[tuple[Candidate, float]]:
@@ -115,16 +115,16 @@ class Ranking:
 
         firsts = len(old) + np.cumsum([0, *map(len, waiting)])
         batches = firsts.searchsorted(best, "right") - 1
-        kept, spare_bytes = {}, 0
+        kept, size, spare = {}, 0, 0
         for at, batch, place in np.column_stack([best, batches, best - firsts[batches]]).tolist():
             kept[at] = old[at] if at < len(old) else _candidate(waiting[batch], place, lines[at])
-            if len(kept) > self._top:
-                spare_bytes += len(kept[at].raw) + len(kept[at].ready)
-                if spare_bytes > SPARE_BYTES:
-                    break
+            length = len(kept[at].raw) + len(kept[at].ready)
+            size, spare = size + length, spare + length * (len(kept) > self._top)
+            if spare > SPARE_BYTES:
+                break
         order = sorted(kept)
         self._kept, self._waiting = [kept[at] for at in order], []
-        self._waiting_bytes = self._waiting_records = 0
+        self._kept_bytes, self._waiting_bytes, self._waiting_records = size, 0, 0
         return _Measures(measures.bm25[order], measures.vectors[order])
 
     def _measure(self, lines: list[bytes], first_new: int) -> _Measures:

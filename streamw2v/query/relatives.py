@@ -15,7 +15,6 @@ from streamw2v.query.stop_words import STOP_WORDS
 
 SHORTEST_STEM, SHORTEST_WIDE_STEM = 3, 2  # letters; Chinese characters or Korean syllables
 USUAL_SHARE = 0.75  # of the longer word, that two relatives have in common
-USUAL_COSINE = 0.4  # of two relatives
 LEAST, MOST = 0.25, 0.8  # relatedness; a relative never counts as much as the word itself
 MOST_COMPARED = 16  # of the words with one stem, those with the highest cosines
 
@@ -39,18 +38,21 @@ def relatedness(word: str, other: str, cosine: float | None) -> float:
     if share < 0.5 or other == word or stem(other) is None:
         return 0.0
     if cosine is None:  # a rare word, so its spelling must do
-        cosine = USUAL_COSINE + 0.8 * (share - USUAL_SHARE)
+        cosine = 0.4 + 0.8 * (share - USUAL_SHARE)
     weight = 0.1 + 1.2 * cosine + 0.6 * (share - USUAL_SHARE)
     return min(weight, MOST) if weight >= LEAST else 0.0
 
 
 def closest_relatives(
-    word: str, rows: Array, cosines: Array, word_at: Callable[[int], str]
+    word: str, rows: Array, cosines: Array, word_at: Callable[[int], str], has_vector: bool = True
 ) -> dict[int, float]:
-    """The relatedness of the word's relatives among `rows`, which have its stem; closest first."""
+    """The relatedness of the word's relatives among `rows`, which have its stem; closest first.
+
+    A vector that was guessed from the word's spelling would only repeat what that says.
+    """
     best = np.argsort(-cosines, kind="stable")[:MOST_COMPARED]
     found = [
-        (row, relatedness(word, word_at(row), cosine))
+        (row, relatedness(word, word_at(row), cosine if has_vector else None))
         for row, cosine in zip(rows[best].tolist(), cosines[best].tolist(), strict=True)
     ]
     return {row: weight for row, weight in sorted(found, key=lambda pair: -pair[1]) if weight}

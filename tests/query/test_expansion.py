@@ -57,6 +57,7 @@ def test_a_typo_is_corrected_named_and_expanded(vectors):
 
 def test_a_form_that_the_model_lacks_finds_its_family(vectors):
     assert {"connect", "connected"} <= {term.term for term in vectors.expand("connectivity").terms}
+    assert not of_kind(vectors.expand("bankrupt"), "relative")
 
 
 @pytest.mark.parametrize(
