@@ -55,12 +55,14 @@ def detect_changes(
     """
     changed = 0
     for p in range(len(rows)):
-        row, when = uint64(max(rows[p], 0)), first + (now - first) * p / len(rows)
+        if rows[p] == END or boosts[p] < 0:
+            continue
+        row, when = uint64(rows[p]), first + (now - first) * p / len(rows)
         fits, history = averages.fits[row], averages.history[row]
-        if abs(when - fits[OBSERVED_AT]) < gap or rows[p] == END or history[0] < LEAST_VISITS:
+        if abs(when - fits[OBSERVED_AT]) < gap or history[0] < LEAST_VISITS:
             continue
         fit = _fit(averages, typical, rows, p)
-        if boosts[p] < 0 or not abs(fit) <= 2:
+        if not abs(fit) <= 2:
             continue
         fits[OBSERVED_AT] = when
         if fits[OBSERVED] >= LEAST_OBSERVED and fits[USUAL] >= LEAST_FIT:

@@ -1,6 +1,5 @@
 """Blocks of single events to their items, with a user and a time for each."""
 
-import logging
 import time
 from functools import partial
 from operator import attrgetter
@@ -35,8 +34,6 @@ DAY_NUMBERS = (36_000, 55_000), (2000_00_00, 2051_00_00)  # of the years 2000 to
 NO_COLUMNS = Columns(np.empty(0, np.int64), [], b"")
 
 _join_spaces = Cleaner(lambda character: ord("_" if character.isspace() else character))
-
-log = logging.getLogger(__name__)
 
 
 class EventReader(TokenReader):
@@ -90,11 +87,11 @@ class EventReader(TokenReader):
         events = ordered(tokens, places, owners, users, times, block.is_start)
         if not self._time:
             events = events._replace(direction=OLDEST_FIRST)
-        elif block.is_start and _are_days(events.times) and self._screening.due("days"):
-            log.warning(
-                "The times of %s are read as seconds since 1970, but look like a spreadsheet's "
-                "days, or dates with no dashes; if so, %s.", block.origin, TIME_FORMS,
-            )  # fmt: skip
+        elif block.is_start and _are_days(events.times):
+            raise UsageError(
+                f"The times of {block.origin} are a spreadsheet's days, or dates with no dashes, "
+                f"and would be read as seconds; {TIME_FORMS}."
+            )
         return events, int(np.count_nonzero(is_sound)), faults
 
     def _users(self, block: Block, columns: Columns) -> Array:
@@ -161,8 +158,12 @@ def _find_items(
 
 
 def _are_days(times: Array) -> bool:
-    seconds = times / clock.SECOND
-    return len(times) > 0 and any(((a < seconds) & (seconds < b)).all() for a, b in DAY_NUMBERS)
+    """Whole numbers in a spreadsheet's range are more likely seconds of one day."""
+    seconds, fractions = np.divmod(times, clock.SECOND)
+    are_serial, are_dates = (((a < seconds) & (seconds < b)).all() for a, b in DAY_NUMBERS)
+    if are_serial:
+        return bool(fractions.any())
+    return bool(are_dates and (seconds % 100 <= 31).all() and (seconds // 100 % 100 <= 12).all())
 
 
 def missing_format(key: str) -> UsageError:

@@ -176,12 +176,15 @@ def test_a_misspelled_field_is_refused_with_the_names_that_there_are(tmp_path):
         from_file(tmp_path / "t", b"user,item\n7,a\n", Format("csv", ("item",)), session_time="ts")
 
 
-@pytest.mark.parametrize(
-    ("time", "is_named"), [(45352.41, True), (20240301, True), (SECONDS, False)]
-)
-def test_days_that_would_be_read_as_seconds_are_named(caplog, time, is_named):
-    event_reader().read(Block(as_json([(7, "a", time)])))
-    assert ("spreadsheet's days" in caplog.text) == is_named
+@pytest.mark.parametrize("time", [45352.41, 20240301])
+def test_days_that_would_be_read_as_seconds_are_refused(time):
+    with pytest.raises(Streamw2vError, match="spreadsheet's days"):
+        event_reader().read(Block(as_json([(7, "a", time)])))
+
+
+@pytest.mark.parametrize("time", [45352, 20249999])
+def test_seconds_of_the_same_size_are_read(time):
+    assert event_reader().read(Block(as_json([(7, "a", time)]))).events.times == [time * 10**6]
 
 
 def test_a_mask_applies_to_items():
