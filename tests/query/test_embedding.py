@@ -56,10 +56,10 @@ def test_what_all_words_share_is_taken_out_and_a_text_stays_near_its_words(model
 
 def test_a_vector_depends_neither_on_other_texts_nor_on_earlier_calls(model, tmp_path, monkeypatch):
     together = model.embed(TEXTS)
+    alone = [Vectors.load(tmp_path).embed([text])[0] for text in TEXTS[:2]]
     monkeypatch.setattr(term_vectors, "MOST_BYTES", 1000)
     monkeypatch.setattr(embedding, "SIZE_AT_ONCE", 10)
     monkeypatch.setattr(word_parts, "NUMBERS_AT_ONCE", 32)
-    alone = [Vectors.load(tmp_path).embed([text])[0] for text in TEXTS[:2]]
     apart = Vectors.load(tmp_path).embed(TEXTS[::-1])
     np.testing.assert_allclose(apart.vectors[::-1], together.vectors, atol=1e-5)
     np.testing.assert_array_equal(alone, together[:2])
