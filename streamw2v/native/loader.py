@@ -12,6 +12,7 @@ import struct
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,11 @@ _loading = threading.Lock()
 os.register_at_fork(
     before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
 )
+may_compile = ContextVar("may_compile", default=True)  # false for callers that cannot wait
+
+
+class NotCompiledError(Exception):
+    """A kernel is not in the cache, and `may_compile` is false."""
 
 
 class MachineCode:
@@ -65,6 +71,8 @@ class MachineCode:
                 path = _cache_folder() / f"{self._name.removeprefix('streamw2v.')}.{digest}"
                 code = _read(path)
                 if code is None:
+                    if not may_compile.get():
+                        raise NotCompiledError(self._name)
                     from streamw2v.native.compiler import object_code
 
                     kernel = self._define()
