@@ -45,18 +45,18 @@ class Embeddings:
 
 
 def embed(
-    vocabulary: Vocabulary, texts: Texts, guess: bool = True, kernels: bool = True
+    vocabulary: Vocabulary, texts: Texts, guess: bool = True, compiles: bool = True
 ) -> Embeddings:
     """A vector for each string or list of tokens. It does not depend on the other texts.
 
-    `kernels` read much text faster, but may first have to be compiled.
+    Kernels read much text faster. Unless it `compiles`, they are used only if they are cached.
     """
     listed = listed_texts(texts)
     result = Embeddings(np.zeros((len(listed), vocabulary.vector_size), np.float32), [], [])
     batches = np.cumsum([len(text) + 1 for text in listed]) // SIZE_AT_ONCE
     starts = np.flatnonzero(np.diff(batches, prepend=-1)).tolist()
     for some in map(slice, starts, [*starts[1:], None]):
-        batch = _Batch(vocabulary, terms_of(vocabulary, listed[some], kernels), guess)
+        batch = _Batch(vocabulary, terms_of(vocabulary, listed[some], compiles), guess)
         result.vectors[some] = batch.vectors()
         batch.report(result)
     return result

@@ -113,7 +113,7 @@ class TermVectors:
         hashed = unit(grouped_sums(_hashed_signs(codes, self._dim), places, sizes))
         shares = CHARACTER_SHARE * rarity(sightings) * vectors.any(axis=1)
         chinese = unit(vectors + shares[:, None] * hashed) * np.sqrt(sizes)[:, None]
-        return np.where(sizes[:, None] > 0, chinese, vectors)
+        return np.where(sizes[:, None] > 0, chinese.astype(np.float32), vectors)
 
     @cached_property
     def _whitening(self) -> tuple[Array, Array] | None:

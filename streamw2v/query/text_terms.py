@@ -30,11 +30,11 @@ def listed_texts(texts: Texts) -> list[Text]:
     return [text if type(text) is str else _checked(text, at) for at, text in enumerate(texts)]
 
 
-def terms_of(vocabulary: Vocabulary, texts: Sequence[Text], kernels: bool) -> list[list[str]]:
-    """As the model reads them. With `kernels`, much text goes through the compiled tokenizer."""
+def terms_of(vocabulary: Vocabulary, texts: Sequence[Text], compiles: bool) -> list[list[str]]:
+    """As the model reads them. Much text goes through kernels, if it `compiles` or has them."""
     tokens = set(chain.from_iterable(text for text in texts if not isinstance(text, str)))
     stored = {token: _stored(vocabulary, token) for token in tokens}
-    read = iter(_read(vocabulary, [text for text in texts if isinstance(text, str)], kernels))
+    read = iter(_read(vocabulary, [text for text in texts if isinstance(text, str)], compiles))
     return [
         next(read) if isinstance(text, str) else [*map(stored.__getitem__, text)] for text in texts
     ]
@@ -47,25 +47,32 @@ class _Bulk:
         self._settings, self._characters = settings, 0
         self._reader: RecordReader | None = None
 
-    def split(self, texts: list[str]) -> list[list[str]] | None:
+    def split(self, texts: list[str], compiles: bool) -> list[list[str]] | None:
         self._characters += (size := sum(map(len, texts)))
         if size < FEWEST_FOR_KERNELS or self._characters < CHARACTERS_BEFORE_KERNELS:
             return None
-        if self._reader is None:
-            from streamw2v.text.records import RecordReader
+        from streamw2v.native.loader import NotCompiledError, may_compile
+        from streamw2v.text.records import RecordReader
 
-            self._reader = RecordReader(self._settings)
-        return [tokens for batch in self._reader.of_texts(texts) for tokens in batch.tokens]
+        before = may_compile.set(compiles)
+        try:
+            self._reader = self._reader or RecordReader(self._settings)
+            return [tokens for batch in self._reader.of_texts(texts) for tokens in batch.tokens]
+        except NotCompiledError:
+            self._characters = 0
+            return None
+        finally:
+            may_compile.reset(before)
 
 
 _bulk = lru_cache(maxsize=8)(_Bulk)
 
 
-def _read(vocabulary: Vocabulary, texts: list[str], kernels: bool) -> list[list[str]]:
+def _read(vocabulary: Vocabulary, texts: list[str], compiles: bool) -> list[list[str]]:
     if texts and vocabulary.speller.holds_items and not vocabulary.from_file:
         return [_items(vocabulary, text) for text in texts]
     is_cut_by_rules = vocabulary.settings.tokenizer == "words"
-    split = _bulk(vocabulary.settings).split(texts) if kernels and is_cut_by_rules else None
+    split = _bulk(vocabulary.settings).split(texts, compiles) if is_cut_by_rules else None
     terms = [*map(vocabulary.join_phrases, split)] if split else [*map(vocabulary.terms, texts)]
     if is_cut_by_rules and (ready := _ready_tokens(vocabulary, texts, terms)):
         for place, text in enumerate(texts):

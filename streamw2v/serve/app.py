@@ -142,7 +142,7 @@ def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
         """A vector for each text, and the words of each that the model does not know or guessed."""
 
         def embedded(vectors: Vectors) -> schema.Embedded:
-            found = embedding.embed(vectors, body.texts, body.guess, kernels=False)
+            found = embedding.embed(vectors, body.texts, body.guess, compiles=False)
             rows: Any = msgspec.Raw(orjson.dumps(found.vectors, option=orjson.OPT_SERIALIZE_NUMPY))
             answer: schema.Embedded = {"vectors": rows, "unknown": found.unknown}
             if any(found.guessed):

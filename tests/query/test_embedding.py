@@ -1,4 +1,7 @@
+import os
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -68,12 +71,27 @@ def test_a_vector_depends_neither_on_other_texts_nor_on_earlier_calls(model, tmp
 
 def test_the_compiled_tokenizer_gives_the_same_vectors(model, monkeypatch):
     texts = TEXTS[:-1] * 9
-    plain = embedding.embed(model, texts, kernels=False)
+    monkeypatch.setattr(text_terms, "CHARACTERS_BEFORE_KERNELS", 10**12)
+    plain = model.embed(texts)
     monkeypatch.setattr(text_terms, "CHARACTERS_BEFORE_KERNELS", 0)
     monkeypatch.setattr(model, "terms", None)
     compiled = model.embed(texts)
     np.testing.assert_array_equal(compiled.vectors, plain.vectors)
     assert compiled.unknown == plain.unknown
+
+
+def test_a_caller_that_cannot_wait_never_compiles(model, tmp_path):
+    script = (
+        "import sys; from streamw2v.query import embedding, vectors\n"
+        "found = embedding.embed(vectors.Vectors.load('.'), ['Gutiar!' + ' ' * 999] * 500, "
+        "compiles=False)\n"
+        "print(found.guessed[-1], 'numba' in sys.modules)"
+    )
+    empty = dict.fromkeys(["XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "cache"))
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | empty, text=True
+    )
+    assert printed == "{'gutiar': 'guitar'} False\n"
 
 
 def test_only_so_many_words_of_a_text_are_guessed(model):
