@@ -46,7 +46,7 @@ def ask(url, route, **parameters):
 
 def search(url, query):
     """Scores each article by the weights of the expanded query's terms that it holds."""
-    weights = {term["term"]: term["weight"] for term in ask(url, "expand", q=query, top=3)["terms"]}
+    weights = {term["term"]: term["weight"] for term in ask(url, "expand", q=query, top=5)["terms"]}
     scores = {title: sum(weights.get(w, 0) for w in title.lower().split()) for title in ARTICLES}
     found = sorted(filter(scores.get, scores), key=scores.get, reverse=True)
     return list(weights), [f"{scores[title]:.2f}  {title}" for title in found]

@@ -5,10 +5,9 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from streamw2v.cli import count
 from streamw2v.cli.records import read_records
@@ -58,7 +57,10 @@ def search(args: argparse.Namespace) -> None:
 def score_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_file_arguments(parser)
-    add("--above", type=float, metavar="SCORE", help="print only the records that score more")
+    add(
+        "--above", type=float, default=-1.0, metavar="SCORE",
+        help="print only the records that score more",
+    )  # fmt: skip
     add("--json", action="store_true", help='lines of {"line", "score", "text"}')
     _add_raw_argument(parser)
 
@@ -70,18 +72,18 @@ def score(args: argparse.Namespace) -> None:
     scorer, is_named = Scorer(history), _has_several_files(args)
     for records in read_records(args, settings):
         scores, texts = scorer(records).round(2).tolist(), records.written(masked=not args.raw)
-        rows: Iterable[tuple[Any, ...]]
-        if args.json:
-            rows = zip(scores, texts, records.lines, strict=True)
-        else:
-            rows = zip(scores, _one_line_each(texts), strict=True)
-        if args.above is not None:
-            rows = (row for row in rows if row[0] > args.above)
         if args.json:
             origin = records.origin if is_named else None
-            print_lines(json.dumps(_as_json(*row, origin), ensure_ascii=False) for row in rows)
+            print_lines(
+                json.dumps(_as_json(value, text, line, origin), ensure_ascii=False)
+                for value, text, line in zip(scores, texts, records.lines, strict=True)
+                if value > args.above
+            )
         else:
-            sys.stdout.buffer.write(b"".join(map(b"%.2f\t%b\n".__mod__, rows)))
+            rows = zip(scores, _one_line_each(texts), strict=True)
+            sys.stdout.buffer.write(
+                b"".join([b"%.2f\t%b\n" % row for row in rows if row[0] > args.above])
+            )
 
 
 def expand_arguments(parser: argparse.ArgumentParser) -> None:
