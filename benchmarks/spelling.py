@@ -1,6 +1,6 @@
 """Spelling and text vectors: what they get right, and what they cost.
 
-python benchmarks/spelling.py [PART...] [--rounds N]
+python benchmarks/guessing.py [PART...] [--rounds N]
 """
 
 import json
@@ -16,14 +16,14 @@ from harness import SHARED, alternate, judge, measure, row, run_parts, train, un
 from rigs import COMMAND
 from rigs.handmade import random_rows, save_model
 from rigs.services import serve
-from streamw2v.query import spelling
+from streamw2v.query import guessing
 from streamw2v.query.vectors import Vectors
 
 EVAL = SHARED / "data" / "eval"
 FIRST_GUESS = """
 import sys, time
 from streamw2v.query.vectors import Vectors
-from streamw2v.query.spelling import guess
+from streamw2v.query.guessing import guess
 vectors = Vectors.load(sys.argv[1], outputs=False)
 began = time.perf_counter()
 assert guess(vectors, "conectionn")
@@ -61,11 +61,11 @@ def quality(folder, rounds):
 def corrections(vectors):
     """How often a word is said to be meant: for typos, and for real words that are not known."""
     typos = table(EVAL / "misspellings.tsv")
-    answers = [(spelling.guess(vectors, typed), meant) for typed, meant in typos]
+    answers = [(guessing.guess(vectors, typed), meant) for typed, meant in typos]
     right = [found.word == meant for found, meant in answers if found and found.word]
     row("typos corrected; rightly", len(right) / len(typos), sum(right) / len(typos))
     rare = {word.lower() for pair in table(EVAL / "rw2034.tsv") for word in pair[:2]}
-    real = [spelling.guess(vectors, word) for word in sorted(rare) if word not in vectors]
+    real = [guessing.guess(vectors, word) for word in sorted(rare) if word not in vectors]
     taken = [found for found in real if found and found.word]
     apart = [found for found in taken if found.word[:4] != found.term[:4]]
     shares = (len(taken), len(apart), sum(found.confidence >= 0.9 for found in apart))
@@ -132,7 +132,7 @@ def latency(folder, rounds):
         times = []
         for typed in typos:
             began = time.perf_counter()
-            spelling.guess(vectors, typed, ["the", "guitar"])
+            guessing.guess(vectors, typed, ["the", "guitar"])
             times.append(1000 * (time.perf_counter() - began))
         command = [sys.executable, "-c", FIRST_GUESS, model]
         first = statistics.median(float(subprocess.check_output(command)) for _ in range(rounds))

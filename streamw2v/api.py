@@ -18,8 +18,8 @@ from streamw2v.engine.trainer import CORPUS_OPTIONS, JOB_OPTIONS, LASTING_OPTION
 from streamw2v.errors import UsageError
 from streamw2v.model.model import Model, Progress
 from streamw2v.query.embedding import Embeddings, Texts, listed_texts
-from streamw2v.query.expansion import Expansion
 from streamw2v.query.following import listed_items
+from streamw2v.query.search.expansion import Expansion
 from streamw2v.query.similar import Terms, listed
 from streamw2v.query.vocabulary import Word
 from streamw2v.settings import Settings
@@ -30,7 +30,7 @@ from streamw2v.store.reader import ModelDirectory
 
 if TYPE_CHECKING:
     from streamw2v.query.evaluate import AnalogyResult, SimilarityResult
-    from streamw2v.query.ranking import Hits
+    from streamw2v.query.search.ranking import Hits
 
 COPY_LASTS = 10  # during training, `wv` is reused for so many times as long as it took to make
 
@@ -218,7 +218,7 @@ class Word2Vec(GensimModel):
 
     def score(self, texts: Texts) -> np.ndarray:
         """How surprising each text is, after all that the model has read. Higher is more so."""
-        from streamw2v.query.surprise import Scorer
+        from streamw2v.query.search.surprise import Scorer
         from streamw2v.store.history import history_of
         from streamw2v.text.records import RecordReader
 

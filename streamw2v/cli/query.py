@@ -7,7 +7,7 @@ from typing import Any
 from streamw2v.cli import count
 from streamw2v.cli.results import print_json, print_lines
 from streamw2v.query.evaluate import TOP_WORDS, Accuracy, AnalogyResult, Evaluator
-from streamw2v.query.spelling import scored
+from streamw2v.query.guessing import scored
 from streamw2v.query.vectors import Vectors
 
 log = logging.getLogger(__name__)

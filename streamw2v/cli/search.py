@@ -13,14 +13,14 @@ from streamw2v.cli import count
 from streamw2v.cli.records import read_records
 from streamw2v.cli.results import print_json, print_lines
 from streamw2v.cli.source import add_file_arguments
-from streamw2v.query.expansion import MIN_COUNT
+from streamw2v.query.search.expansion import MIN_COUNT
 from streamw2v.query.vectors import Vectors
 from streamw2v.settings import Settings
 from streamw2v.store.reader import ModelDirectory
 from streamw2v.text.records import RecordReader, Records
 
 if TYPE_CHECKING:
-    from streamw2v.query.ranking import Ranking
+    from streamw2v.query.search.ranking import Ranking
     from streamw2v.store.history import History
 
 # All that ends a line for some reader, steers a terminal, or turns the text around.
@@ -40,7 +40,7 @@ def search_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def search(args: argparse.Namespace) -> None:
-    from streamw2v.query.ranking import Ranking
+    from streamw2v.query.search.ranking import Ranking
 
     ranking = Ranking(Vectors.load(args.model, args.encoding, outputs=False), args.query, args.top)
     if args.follow:
@@ -66,7 +66,7 @@ def score_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def score(args: argparse.Namespace) -> None:
-    from streamw2v.query.surprise import Scorer
+    from streamw2v.query.search.surprise import Scorer
 
     settings, history = _history(args)
     scorer, is_named = Scorer(history), _has_several_files(args)
@@ -123,7 +123,7 @@ def _add_raw_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def _history(args: argparse.Namespace) -> tuple[Settings, "History"]:
-    from streamw2v.query.lines import reading_settings
+    from streamw2v.query.search.lines import reading_settings
     from streamw2v.store.history import history_of_words, read_history
 
     if not Path(args.model).is_file():

@@ -16,7 +16,7 @@ from streamw2v.engine.locks import Locks
 from streamw2v.model.entries import Entries
 from streamw2v.model.lexicon import words_of
 from streamw2v.model.model import Model
-from streamw2v.query.spelling_index import HashedWords, LatestIndex
+from streamw2v.query.spelling.index import HashedWords, LatestIndex
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.words import pick
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamw2v.errors import UsageError
 from streamw2v.export.synonyms import SynonymOptions, synonym_rules
-from streamw2v.query.spelling import spelled_vectors
+from streamw2v.query.guessing import spelled_vectors
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.words import pick
 from streamw2v.store.files import npy_header

@@ -20,8 +20,8 @@ import numpy as np
 from streamw2v.arrays import unit
 from streamw2v.errors import UsageError
 from streamw2v.export import analyzer
-from streamw2v.query.relatives import closest_relatives, stem
-from streamw2v.query.search import score_blocks
+from streamw2v.query.nearest import score_blocks
+from streamw2v.query.search.relatives import closest_relatives, stem
 from streamw2v.query.stop_words import STOP_WORDS
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.words import pick

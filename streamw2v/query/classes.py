@@ -4,7 +4,7 @@ import numpy as np
 
 from streamw2v.arrays import unit
 from streamw2v.errors import UsageError
-from streamw2v.query.search import score_blocks
+from streamw2v.query.nearest import score_blocks
 
 ITERATIONS = 10
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from streamw2v.arrays import Array, unit
-from streamw2v.query.speller import CONFIDENT, MOST_GUESSED
+from streamw2v.query.spelling.speller import CONFIDENT, MOST_GUESSED
+from streamw2v.query.spelling.word_parts import grouped_sums
 from streamw2v.query.term_vectors import NO_ROW, Table
 from streamw2v.query.text_terms import Texts, listed_texts, terms_of
 from streamw2v.query.vocabulary import Vocabulary
-from streamw2v.query.word_parts import grouped_sums
 
 __all__ = ["Embeddings", "Texts", "embed", "listed_texts", "text_vectors"]
 

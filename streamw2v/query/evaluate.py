@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamw2v.arrays import unit
+from streamw2v.query.nearest import score_blocks
 from streamw2v.query.questions import Analogy, Pair, read_questions
-from streamw2v.query.search import score_blocks
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.words import pick
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from streamw2v.arrays import Array
-from streamw2v.query.speller import Speller
+from streamw2v.query.spelling.speller import Speller
 from streamw2v.settings import Settings
 
 SHOWN_LENGTH = 60

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamw2v.arrays import Array
 from streamw2v.errors import UsageError
-from streamw2v.query.search import highest
+from streamw2v.query.nearest import highest
 from streamw2v.query.vocabulary import Vocabulary, Word
 from streamw2v.query.words import pick
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamw2v.arrays import unit
 from streamw2v.errors import UsageError
-from streamw2v.query.search import nearest
+from streamw2v.query.nearest import nearest
 from streamw2v.query.vocabulary import Vocabulary, Word
 from streamw2v.query.words import pick
 

@@ -8,9 +8,9 @@ from itertools import repeat
 import numpy as np
 
 from streamw2v.arrays import Array, unit
-from streamw2v.query.letters import Letters
-from streamw2v.query.speller import CANDIDATES, TERMS_AT_ONCE, Speller, rarity
-from streamw2v.query.word_parts import grouped_sums
+from streamw2v.query.spelling.letters import Letters
+from streamw2v.query.spelling.speller import CANDIDATES, TERMS_AT_ONCE, Speller, rarity
+from streamw2v.query.spelling.word_parts import grouped_sums
 
 MOST_BYTES, BYTES_PER_TERM = 128 << 20, 200  # remembered; a term takes these besides its vector
 GUESSED_WEIGHT = 0.6  # of a vector that is made from a word's parts
@@ -82,7 +82,9 @@ class TermVectors:
                 vectors += speller.additions(rows, self._centred)
             words = [terms[place] for place in np.flatnonzero(is_known).tolist()]
             vectors = self._finished(vectors, words, speller.sightings(rows))
-            table.vectors[slots[is_known]] = vectors * speller.weights(rows)[:, None]
+            table.vectors[slots[is_known]] = (
+                vectors * speller.weights(self._known.counts[rows])[:, None]
+            )
         unknown = np.flatnonzero(~is_known).tolist() if self._guess else []
         if asked := [place for place in unknown if not speller.is_id(terms[place])]:
             words = [terms[place] for place in asked]

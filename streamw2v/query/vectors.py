@@ -8,15 +8,16 @@ import numpy as np
 
 from streamw2v.arrays import unit
 from streamw2v.errors import Streamw2vError, UsageError
-from streamw2v.query import embedding, expansion, following, similar, spelling
+from streamw2v.query import embedding, following, guessing, similar
 from streamw2v.query.embedding import Embeddings, Texts
-from streamw2v.query.expansion import Expansion
+from streamw2v.query.search import expansion
+from streamw2v.query.search.expansion import Expansion
 from streamw2v.query.similar import Terms
 from streamw2v.query.vocabulary import Vocabulary, Word
 from streamw2v.query.words import pick
 
 if TYPE_CHECKING:
-    from streamw2v.query.ranking import Hits
+    from streamw2v.query.search.ranking import Hits
 
 
 class Vectors(Vocabulary):
@@ -38,9 +39,9 @@ class Vectors(Vocabulary):
         words get vectors from their spelling, and the list's `guessed` names them.
         """
         if guess:
-            sides, guesses = spelling.with_guesses(self, positive, negative)
+            sides, guesses = guessing.with_guesses(self, positive, negative)
             found = self.most_similar(sides[0], sides[1], topn, restrict_vocab=restrict_vocab)
-            return found if topn is None else spelling.Neighbours(found, guesses)
+            return found if topn is None else guessing.Neighbours(found, guesses)
         query = similar.weighted_sum(self, positive, negative)
         if (restrict_vocab or 0) < 0:
             raise UsageError(f"restrict_vocab must be a number of words, not {restrict_vocab}.")
@@ -74,7 +75,7 @@ class Vectors(Vocabulary):
 
     def search(self, query: str, texts: Texts, top: int = 10) -> "Hits":
         """The texts that best match the query, by words and meaning together."""
-        from streamw2v.query.ranking import search_texts
+        from streamw2v.query.search.ranking import search_texts
 
         return search_texts(self, query, texts, top)
 

@@ -13,8 +13,8 @@ import numpy as np
 from streamw2v.arrays import lengths
 from streamw2v.errors import Streamw2vError, UnknownWordError
 from streamw2v.query import explain
-from streamw2v.query.speller import Known, Speller
-from streamw2v.query.spelling_index import HashedWords, LatestIndex, SpellingIndex
+from streamw2v.query.spelling.index import HashedWords, LatestIndex, SpellingIndex
+from streamw2v.query.spelling.speller import Known, Speller
 from streamw2v.query.term_vectors import TermVectors
 from streamw2v.query.words import PackedWords, WordIndex, by_frequency, pick
 from streamw2v.settings import Settings

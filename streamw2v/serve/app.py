@@ -18,8 +18,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from streamw2v.errors import Streamw2vError, UnknownWordError, UsageError
-from streamw2v.query import embedding, explain, spelling
-from streamw2v.query.expansion import MIN_COUNT, Expansion
+from streamw2v.query import embedding, explain, guessing
+from streamw2v.query.search.expansion import MIN_COUNT, Expansion
 from streamw2v.query.vectors import Vectors
 from streamw2v.serve import browse, schema
 from streamw2v.serve.access import Access
@@ -103,7 +103,7 @@ def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
         With `guess`, an unknown word gets a vector from its spelling, and the first item says so.
         """
         return await quick.answer(
-            lambda vectors: spelling.scored(vectors.most_similar(word, topn=top, guess=guess)),
+            lambda vectors: guessing.scored(vectors.most_similar(word, topn=top, guess=guess)),
             *word,
             guess=guess,
         )

@@ -4,9 +4,9 @@ import numpy as np
 
 from streamw2v.arrays import Array, unit
 from streamw2v.errors import UsageError
-from streamw2v.query.parsing import frequency_weights, stop_weight
-from streamw2v.query.search import nearest
-from streamw2v.query.spelling import guess, guesses
+from streamw2v.query.guessing import guess, guesses
+from streamw2v.query.nearest import nearest
+from streamw2v.query.search.parsing import stop_weight
 from streamw2v.query.vocabulary import Vocabulary
 from streamw2v.query.words import pick
 from streamw2v.serve import browse
@@ -49,7 +49,7 @@ def _terms(vocabulary: Vocabulary, query: str) -> list[str]:
 def _weighted(vocabulary: Vocabulary, word: str, guessed: dict[str, Array]) -> Array:
     if (row := vocabulary.exact_row(word)) is None:
         return guessed[word]
-    weight = frequency_weights(vocabulary, vocabulary.counts[row]) * stop_weight(word)
+    weight = vocabulary.speller.weights(vocabulary.counts[row]) * stop_weight(word)
     return weight * unit(vocabulary.matrix[row])
 
 

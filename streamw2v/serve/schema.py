@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, StringConstraints, model_validator
 from pydantic_core import from_json
 from typing_extensions import TypedDict  # pydantic reads typing's only from Python 3.12
 
-from streamw2v.query import parsing
+from streamw2v.query.search import parsing
 from streamw2v.status import Status
 
 MAX_BODY_BYTES = 1 << 20

@@ -5,7 +5,7 @@ from rigs.handmade import numbered_words, packed, random_rows, save_model
 from streamw2v.export.deny_list import read_deny_list
 from streamw2v.export.formats import export
 from streamw2v.export.synonyms import SynonymOptions
-from streamw2v.query import search
+from streamw2v.query import nearest
 from streamw2v.query.vectors import Vectors
 
 
@@ -19,7 +19,7 @@ def rules(tmp_path, groups, options=None, **model):
 
 
 def test_synonyms_are_the_mutual_nearest_above_the_floor(tmp_path, monkeypatch):
-    monkeypatch.setattr(search, "BLOCK_SCORES", 5000)
+    monkeypatch.setattr(nearest, "BLOCK_SCORES", 5000)
     words = numbered_words(300)
     vectors = save_model(tmp_path / "model", words, random_rows(300, dim=8))
     peer = vectors.to_gensim()

@@ -10,8 +10,9 @@ from rigs.handmade import numbered_words, random_rows, save_model, topic_vectors
 from streamw2v import Word2Vec
 from streamw2v.arrays import lengths, unit
 from streamw2v.errors import UsageError
-from streamw2v.query import embedding, term_vectors, text_terms, word_parts
-from streamw2v.query.speller import MOST_GUESSED
+from streamw2v.query import embedding, term_vectors, text_terms
+from streamw2v.query.spelling import word_parts
+from streamw2v.query.spelling.speller import MOST_GUESSED
 from streamw2v.query.vectors import Vectors
 
 TOPICS = topic_vectors(

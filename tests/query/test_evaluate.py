@@ -3,7 +3,7 @@ import pytest
 
 from rigs.handmade import numbered_words, random_rows, save_model
 from streamw2v.errors import Streamw2vError
-from streamw2v.query import search
+from streamw2v.query import nearest
 from streamw2v.query.evaluate import Evaluator
 from streamw2v.query.questions import read_questions
 
@@ -18,7 +18,7 @@ def read(tmp_path, text):
 
 @pytest.mark.parametrize("top", [1000, 100])
 def test_scores_agree_with_gensim(tmp_path, monkeypatch, top):
-    monkeypatch.setattr(search, "BLOCK_SCORES", 5000)
+    monkeypatch.setattr(nearest, "BLOCK_SCORES", 5000)
     rng = np.random.default_rng(0)
     stems, base = numbered_words(60), random_rows(60)
     words = [*stems, *(stem + "s" for stem in stems), *(stem.title() for stem in stems[:30])]

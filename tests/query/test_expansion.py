@@ -4,7 +4,7 @@ import pytest
 from rigs.handmade import numbered_words, packed, random_rows, save_model, topic_vectors
 from streamw2v import Word2Vec
 from streamw2v.errors import UsageError
-from streamw2v.query.relatives import MOST, relatedness, stem
+from streamw2v.query.search.relatives import MOST, relatedness, stem
 from streamw2v.query.vectors import Vectors
 from tests.support.learning import topic_lines
 

@@ -5,7 +5,7 @@ import pytest
 from rigs.handmade import save_model, topic_vectors
 from streamw2v.errors import UsageError
 from streamw2v.export.formats import export
-from streamw2v.query import ranking
+from streamw2v.query.search import ranking
 from streamw2v.query.vectors import Vectors
 from streamw2v.text import records
 

@@ -10,11 +10,12 @@ from rigs.handmade import numbered_words, random_rows, save_model, topic_vectors
 from streamw2v import Word2Vec
 from streamw2v.arrays import lengths, unit
 from streamw2v.errors import UnknownWordError
-from streamw2v.query import speller, spelling_index
-from streamw2v.query.letters import Letters
-from streamw2v.query.speller import MOST_GUESSED
-from streamw2v.query.spelling import guess, guesses, is_id, spelled_vectors
-from streamw2v.query.spelling_index import DELETIONS, HashedWords, LatestIndex, Ranges
+from streamw2v.query.guessing import guess, guesses, is_id, spelled_vectors
+from streamw2v.query.spelling import index as spelling_index
+from streamw2v.query.spelling import speller
+from streamw2v.query.spelling.index import DELETIONS, HashedWords, LatestIndex, Ranges
+from streamw2v.query.spelling.letters import Letters
+from streamw2v.query.spelling.speller import MOST_GUESSED
 from streamw2v.query.vectors import Vectors
 from streamw2v.store.word2vec_format import write_word2vec
 

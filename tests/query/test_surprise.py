@@ -8,7 +8,7 @@ import pytest
 from streamw2v import Word2Vec
 from streamw2v.model.lexicon import Lexicon
 from streamw2v.model.replay import Replay
-from streamw2v.query.surprise import COMMON_CHANCE, UNSEEN_COUNT
+from streamw2v.query.search.surprise import COMMON_CHANCE, UNSEEN_COUNT
 from streamw2v.store.history import history_of
 from tests.support.learning import topic_lines
 

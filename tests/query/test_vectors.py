@@ -4,17 +4,17 @@ import pytest
 from rigs.handmade import numbered_words, packed, random_rows, save_model
 from streamw2v.arrays import lengths
 from streamw2v.errors import UnknownWordError, UsageError
-from streamw2v.query import search
+from streamw2v.query import nearest
 from streamw2v.query.classes import word_classes
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.words import PackedWords, WordIndex
 from streamw2v.settings import Settings
 
 
-@pytest.mark.parametrize("threaded_bytes", [0, search.THREADED_BYTES])
+@pytest.mark.parametrize("threaded_bytes", [0, nearest.THREADED_BYTES])
 @pytest.mark.parametrize("top", [1, 10, 200, 5000])
 def test_search_agrees_with_gensim(tmp_path, monkeypatch, threaded_bytes, top):
-    monkeypatch.setattr(search, "THREADED_BYTES", threaded_bytes)
+    monkeypatch.setattr(nearest, "THREADED_BYTES", threaded_bytes)
     words = numbered_words(3000)
     matrix = random_rows(3000) * np.linspace(0.1, 9, 3000)[:, None]
     matrix[64::64] = 0

@@ -13,10 +13,10 @@ from streamw2v.arrays import Array, unit
 from streamw2v.errors import UsageError
 from streamw2v.model.lexicon import Lexicon, words_of
 from streamw2v.query.embedding import Texts
-from streamw2v.query.lines import reading_settings, split_lines
-from streamw2v.query.matching import Matcher
-from streamw2v.query.meaning import Meaning
-from streamw2v.query.parsing import parse_query
+from streamw2v.query.search.lines import reading_settings, split_lines
+from streamw2v.query.search.matching import Matcher
+from streamw2v.query.search.meaning import Meaning
+from streamw2v.query.search.parsing import parse_query
 from streamw2v.query.vocabulary import Vocabulary
 from streamw2v.text.records import RecordReader, Records
 from streamw2v.text.tokenizer import Tokenizer

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.query.letters import (
+from streamw2v.query.spelling.letters import (
     KEY_BITS,
     LONGEST_GRAM,
     LONGEST_WORD,

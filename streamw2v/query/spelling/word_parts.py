@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.query.letters import LONGEST_GRAM, SHORTEST_GRAM, Letters, gram_ranges
-from streamw2v.query.spelling_index import GRAMS, Ranges, SpellingIndex, spans
+from streamw2v.query.spelling.index import GRAMS, Ranges, SpellingIndex, spans
+from streamw2v.query.spelling.letters import LONGEST_GRAM, SHORTEST_GRAM, Letters, gram_ranges
 
 MOST_HOLDERS = 64  # an n-gram that more words hold, such as "tion", says little of any of them
 FEW_HOLDERS = 4  # an n-gram weighs its length squared, over its holders and this many more

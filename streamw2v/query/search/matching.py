@@ -8,9 +8,9 @@ from itertools import chain
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.query.letters import folded
-from streamw2v.query.parsing import Query, is_value, stop_weight
-from streamw2v.query.relatives import relatedness, stem
+from streamw2v.query.search.parsing import Query, is_value, stop_weight
+from streamw2v.query.search.relatives import relatedness, stem
+from streamw2v.query.spelling.letters import folded
 from streamw2v.query.vocabulary import Vocabulary
 from streamw2v.text.records import Records
 

@@ -5,7 +5,7 @@ from numpy import uint64
 
 from streamw2v.arrays import Array, Float32s, Int32s, Int64s, unit
 from streamw2v.native.kernel import compiled
-from streamw2v.query.parsing import Query, frequency_weights, stop_weight
+from streamw2v.query.search.parsing import Query, stop_weight
 from streamw2v.query.vocabulary import Vocabulary
 
 NO_ROW = -1
@@ -52,7 +52,7 @@ class Meaning:
     def _weights_of(self, words: list[str], rows: Array) -> Array:
         weights = np.array([*map(stop_weight, words)], np.float32)
         counts = self._vocabulary.counts[rows[rows != NO_ROW]]
-        weights[rows != NO_ROW] *= frequency_weights(self._vocabulary, counts)
+        weights[rows != NO_ROW] *= self._vocabulary.speller.weights(counts)
         return weights
 
     def _vector_of(self, query: Query) -> Array:

@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from streamw2v.arrays import Array, unit
-from streamw2v.query.letters import folded
 from streamw2v.query.similar import Term, Terms, listed
-from streamw2v.query.speller import CONFIDENT, MOST_GUESSED, TERMS_AT_ONCE
+from streamw2v.query.spelling.letters import folded
+from streamw2v.query.spelling.speller import CONFIDENT, MOST_GUESSED, TERMS_AT_ONCE
 from streamw2v.query.vocabulary import Vocabulary, Word
 
 DOUBTED_PULL = 15.0  # so that a word that may be meant leads the neighbours of a term's parts

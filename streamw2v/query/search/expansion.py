@@ -9,9 +9,9 @@ import numpy as np
 
 from streamw2v.arrays import Array, unit
 from streamw2v.errors import UsageError
-from streamw2v.query.parsing import Query, frequency_weights, is_topical, parse_query
-from streamw2v.query.relatives import closest_relatives, stem
-from streamw2v.query.search import nearest
+from streamw2v.query.nearest import nearest
+from streamw2v.query.search.parsing import Query, is_topical, parse_query
+from streamw2v.query.search.relatives import closest_relatives, stem
 from streamw2v.query.vocabulary import Vocabulary
 from streamw2v.text.phrases import JOINER
 from streamw2v.text.tokenizer import is_class_token
@@ -96,9 +96,7 @@ class _Expander:
         ]
         vectors = [source.vector for source in self._sources]
         self._vectors = np.array(vectors, np.float32).reshape(-1, vocabulary.vector_size)
-        self._weights = frequency_weights(
-            vocabulary, np.array([s.sightings for s in self._sources])
-        )
+        self._weights = vocabulary.speller.weights(np.array([s.sightings for s in self._sources]))
         self._weights *= [source.weight * query.terms[source.typed] for source in self._sources]
         self._whole = unit(self._weights @ self._vectors)
 

@@ -5,17 +5,13 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
-from streamw2v.arrays import Array
 from streamw2v.errors import UsageError
-from streamw2v.query.spelling import Guess, guesses
+from streamw2v.query.guessing import Guess, guesses
 from streamw2v.query.stop_words import STOP_WORDS
 from streamw2v.query.vocabulary import Vocabulary
 from streamw2v.text.tokenizer import is_class_token
 
 MAX_CHARACTERS = 10_000
-HALF_WEIGHT_FREQUENCY = 0.02  # in a vector, a word this frequent counts half
 STOP_WEIGHT = 0.2
 VALUE_CLASSES = {"<time>", "<ip>", "<host>", "<email>", "<mac>", "<uuid>", "<pid>", "<id>", "<num>"}
 
@@ -57,10 +53,3 @@ def is_value(term: str) -> bool:
 
 def stop_weight(word: str) -> float:
     return STOP_WEIGHT if word in STOP_WORDS else 1.0
-
-
-def frequency_weights(vocabulary: Vocabulary, counts: Array) -> Array:
-    """How much words with these counts weigh in the vector of a query or a record."""
-    half = max(HALF_WEIGHT_FREQUENCY * float(vocabulary.counts.sum()), 1.0)
-    weights: Array = half / (half + counts)
-    return weights.astype(np.float32)

@@ -12,9 +12,9 @@ from itertools import pairwise
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.query.letters import VOWELS, Letters, folded
-from streamw2v.query.spelling_index import DELETIONS, SKELETONS, Ranges, SpellingIndex
-from streamw2v.query.word_parts import Pairs, summed
+from streamw2v.query.spelling.index import DELETIONS, SKELETONS, Ranges, SpellingIndex
+from streamw2v.query.spelling.letters import VOWELS, Letters, folded
+from streamw2v.query.spelling.word_parts import Pairs, summed
 
 # What each slip takes from the log odds. The less it costs, the more often people make it.
 UNDOUBLED, SWAPPED, OMITTED, DOUBLED, ADDED = 0.8, 1.6, 2.4, 2.6, 4.6

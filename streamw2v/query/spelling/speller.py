@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamw2v.arrays import Array, unit
-from streamw2v.query import typos, word_parts
-from streamw2v.query.letters import LONGEST_WORD, Letters
-from streamw2v.query.spelling_index import HashedWords, LatestIndex, SpellingIndex
+from streamw2v.query.spelling import typos, word_parts
+from streamw2v.query.spelling.index import HashedWords, LatestIndex, SpellingIndex
+from streamw2v.query.spelling.letters import LONGEST_WORD, Letters
+from streamw2v.query.spelling.word_parts import Pairs, joined, ranks
 from streamw2v.query.stop_words import STOP_WORDS
-from streamw2v.query.word_parts import Pairs, joined, ranks
 from streamw2v.settings import Settings
 from streamw2v.text.characters import LETTER, MARK, UNSPACED, outline
 
@@ -135,16 +135,19 @@ class Speller:
 
     def contexts(self, owners: Array, rows: Array, count: int) -> Array:
         """A vector for each of `count` texts, from the rows of their known words."""
-        return unit(Pairs(owners, rows, self.weights(rows)).sums(self.unit_vectors, count))
+        return unit(
+            Pairs(owners, rows, self.weights(self.known.counts[rows])).sums(
+                self.unit_vectors, count
+            )
+        )
 
     def unit_vectors(self, rows: Array) -> Array:
         return unit(self.known.matrix[rows])
 
-    def weights(self, rows: Array) -> Array:
-        """The smooth inverse frequencies of Arora, Liang and Ma (2017)."""
+    def weights(self, counts: Array) -> Array:
+        """Of words in a text: the smooth inverse frequencies of Arora, Liang and Ma (2017)."""
         half = HALF_WEIGHT_FREQUENCY * self.total_count
-        weights: Array = half / (half + self.known.counts[rows])
-        return weights
+        return np.asarray(half / (half + counts), np.float32)
 
     @cached_property
     def total_count(self) -> float:
