@@ -1,7 +1,7 @@
 """A stream, a trainer, and a document search that learns a new term as it appears.
 
 Run it with `python examples/live_search.py`. The stream is made-up support chat. Halfway through,
-customers start to write "passkey", a word that no help article holds.
+customers start to write "faceid", a word that no help article holds.
 """
 
 import json
@@ -46,7 +46,7 @@ def ask(url, route, **parameters):
 
 def search(url, query):
     """Scores each article by the weights of the expanded query's terms that it holds."""
-    weights = {term["term"]: term["weight"] for term in ask(url, "expand", q=query, top=3)["terms"]}
+    weights = {term["term"]: term["weight"] for term in ask(url, "expand", q=query, top=5)["terms"]}
     scores = {title: sum(weights.get(w, 0) for w in title.lower().split()) for title in ARTICLES}
     found = sorted(filter(scores.get, scores), key=scores.get, reverse=True)
     return list(weights), [f"{scores[title]:.2f}  {title}" for title in found]
@@ -75,11 +75,11 @@ def story(trainer, url):
     print("The stream brings 20,000 chat messages.")
     stream(chat(20_000))
     show(url, "username", patience=60)  # the first run compiles its kernels
-    show(url, "passkey", patience=0)
+    show(url, "faceid", patience=0)
 
     print("The stream starts to use that word, in 100 of its next 500 messages.")
-    stream(chat(400) + [message("passkey", SUBJECTS["account"][1]) for _ in range(100)])
-    show(url, "passkey", patience=60)
+    stream(chat(400) + [message("faceid", SUBJECTS["account"][1]) for _ in range(100)])
+    show(url, "faceid", patience=60)
 
 
 def main():

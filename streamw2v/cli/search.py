@@ -5,23 +5,22 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from streamw2v.cli import count
 from streamw2v.cli.records import read_records
 from streamw2v.cli.results import print_json, print_lines
 from streamw2v.cli.source import add_file_arguments
-from streamw2v.query.expansion import MIN_COUNT
+from streamw2v.query.search.expansion import MIN_COUNT
 from streamw2v.query.vectors import Vectors
 from streamw2v.settings import Settings
 from streamw2v.store.reader import ModelDirectory
 from streamw2v.text.records import RecordReader, Records
 
 if TYPE_CHECKING:
-    from streamw2v.query.ranking import Ranking
+    from streamw2v.query.search.ranking import Ranking
     from streamw2v.store.history import History
 
 # All that ends a line for some reader, steers a terminal, or turns the text around.
@@ -41,7 +40,7 @@ def search_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def search(args: argparse.Namespace) -> None:
-    from streamw2v.query.ranking import Ranking
+    from streamw2v.query.search.ranking import Ranking
 
     ranking = Ranking(Vectors.load(args.model, args.encoding, outputs=False), args.query, args.top)
     if args.follow:
@@ -58,30 +57,33 @@ def search(args: argparse.Namespace) -> None:
 def score_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_file_arguments(parser)
-    add("--above", type=float, metavar="SCORE", help="print only the records that score more")
+    add(
+        "--above", type=float, default=-1.0, metavar="SCORE",
+        help="print only the records that score more",
+    )  # fmt: skip
     add("--json", action="store_true", help='lines of {"line", "score", "text"}')
     _add_raw_argument(parser)
 
 
 def score(args: argparse.Namespace) -> None:
-    from streamw2v.query.surprise import Scorer
+    from streamw2v.query.search.surprise import Scorer
 
     settings, history = _history(args)
     scorer, is_named = Scorer(history), _has_several_files(args)
     for records in read_records(args, settings):
         scores, texts = scorer(records).round(2).tolist(), records.written(masked=not args.raw)
-        rows: Iterable[tuple[Any, ...]]
-        if args.json:
-            rows = zip(scores, texts, records.lines, strict=True)
-        else:
-            rows = zip(scores, _one_line_each(texts), strict=True)
-        if args.above is not None:
-            rows = (row for row in rows if row[0] > args.above)
         if args.json:
             origin = records.origin if is_named else None
-            print_lines(json.dumps(_as_json(*row, origin), ensure_ascii=False) for row in rows)
+            print_lines(
+                json.dumps(_as_json(value, text, line, origin), ensure_ascii=False)
+                for value, text, line in zip(scores, texts, records.lines, strict=True)
+                if value > args.above
+            )
         else:
-            sys.stdout.buffer.write(b"".join(map(b"%.2f\t%b\n".__mod__, rows)))
+            rows = zip(scores, _one_line_each(texts), strict=True)
+            sys.stdout.buffer.write(
+                b"".join([b"%.2f\t%b\n" % row for row in rows if row[0] > args.above])
+            )
 
 
 def expand_arguments(parser: argparse.ArgumentParser) -> None:
@@ -121,7 +123,7 @@ def _add_raw_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def _history(args: argparse.Namespace) -> tuple[Settings, "History"]:
-    from streamw2v.query.lines import reading_settings
+    from streamw2v.query.search.lines import reading_settings
     from streamw2v.store.history import history_of_words, read_history
 
     if not Path(args.model).is_file():

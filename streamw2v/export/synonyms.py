@@ -20,8 +20,8 @@ import numpy as np
 from streamw2v.arrays import unit
 from streamw2v.errors import UsageError
 from streamw2v.export import analyzer
-from streamw2v.query.relatives import closest_relatives, stem
-from streamw2v.query.search import score_blocks
+from streamw2v.query.nearest import score_blocks
+from streamw2v.query.search.relatives import closest_relatives, stem
 from streamw2v.query.stop_words import STOP_WORDS
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.words import pick
@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 class SynonymOptions:
     neighbours: int = option(3, "most synonyms for a word", within=(1, 100))
     relatives: int = option(4, "most other forms of a word to add to those", within=(0, 16))
-    min_similarity: float = option(0.7, "lowest cosine of a pair", within=(-1, 1))
+    min_similarity: float = option(0.7, "lowest cosine of two neighbours", within=(-1, 1))
     min_count: int = option(20, "fewest sightings of a word", within=(0, 2**63 - 1))
     max_rules: int = option(10_000, "most rules; frequent words come first", within=(1, 2**63 - 1))
     deny: Collection[str] = ()

@@ -8,9 +8,9 @@ from itertools import repeat
 import numpy as np
 
 from streamw2v.arrays import Array, unit
-from streamw2v.query.letters import Letters
-from streamw2v.query.speller import CANDIDATES, TERMS_AT_ONCE, Speller, rarity
-from streamw2v.query.word_parts import grouped_sums
+from streamw2v.query.spelling.letters import Letters
+from streamw2v.query.spelling.speller import CANDIDATES, TERMS_AT_ONCE, Speller, rarity
+from streamw2v.query.spelling.word_parts import grouped_sums
 
 MOST_BYTES, BYTES_PER_TERM = 128 << 20, 200  # remembered; a term takes these besides its vector
 GUESSED_WEIGHT = 0.6  # of a vector that is made from a word's parts
@@ -82,7 +82,9 @@ class TermVectors:
                 vectors += speller.additions(rows, self._centred)
             words = [terms[place] for place in np.flatnonzero(is_known).tolist()]
             vectors = self._finished(vectors, words, speller.sightings(rows))
-            table.vectors[slots[is_known]] = vectors * speller.weights(rows)[:, None]
+            table.vectors[slots[is_known]] = (
+                vectors * speller.weights(self._known.counts[rows])[:, None]
+            )
         unknown = np.flatnonzero(~is_known).tolist() if self._guess else []
         if asked := [place for place in unknown if not speller.is_id(terms[place])]:
             words = [terms[place] for place in asked]
@@ -99,10 +101,11 @@ class TermVectors:
         return unit(vectors) - self._whitening[0] if self._whitening else vectors
 
     def _finished(self, vectors: Array, words: list[str], sightings: Array) -> Array:
-        """Where the model allows: whitened, and of length 1 unless the word is Chinese."""
+        """Where the model allows: whitened, and of length 1, or more for a long Chinese word."""
         if not self._whitening:
             return vectors
-        vectors = unit(vectors @ self._whitening[1])
+        # Unlike a matrix product, this gives a term the same last digits in any batch.
+        vectors = unit(np.vecdot(vectors[:, None], self._whitening[1]))
         if not self._guess or all(map(str.isascii, words)):
             return vectors
         # Two rare words with a character in common are related, whatever their vectors say.
@@ -111,9 +114,8 @@ class TermVectors:
         codes, places = np.unique(letters.codes[letters.is_han], return_inverse=True)
         hashed = unit(grouped_sums(_hashed_signs(codes, self._dim), places, sizes))
         shares = CHARACTER_SHARE * rarity(sightings) * vectors.any(axis=1)
-        vectors = unit(vectors + shares[:, None] * hashed)
-        weighted: Array = vectors * np.sqrt(sizes.clip(1))[:, None]  # a longer word says more
-        return weighted
+        chinese = unit(vectors + shares[:, None] * hashed) * np.sqrt(sizes)[:, None]
+        return np.where(sizes[:, None] > 0, chinese.astype(np.float32), vectors)
 
     @cached_property
     def _whitening(self) -> tuple[Array, Array] | None:

@@ -18,8 +18,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from streamw2v.errors import Streamw2vError, UnknownWordError, UsageError
-from streamw2v.query import embedding, explain, spelling
-from streamw2v.query.expansion import MIN_COUNT, Expansion
+from streamw2v.query import embedding, explain, guessing
+from streamw2v.query.search.expansion import MIN_COUNT, Expansion
 from streamw2v.query.vectors import Vectors
 from streamw2v.serve import browse, schema
 from streamw2v.serve.access import Access
@@ -48,7 +48,7 @@ class _Queries:
         """The whole answer and its version come from one query, so they are never mixed."""
 
         def respond(vectors: Vectors) -> Response:
-            # Misses are common here, and UnknownWordError's spelling hints cost five searches each.
+            # Misses are common here, and UnknownWordError's spelling hints each cost a guess.
             vectors.warns = False  # queries are not logged, so the answer says it
             notes: list[str] = []
             for word in needed:
@@ -103,7 +103,7 @@ def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
         With `guess`, an unknown word gets a vector from its spelling, and the first item says so.
         """
         return await quick.answer(
-            lambda vectors: spelling.scored(vectors.most_similar(word, topn=top, guess=guess)),
+            lambda vectors: guessing.scored(vectors.most_similar(word, topn=top, guess=guess)),
             *word,
             guess=guess,
         )
@@ -142,7 +142,7 @@ def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
         """A vector for each text, and the words of each that the model does not know or guessed."""
 
         def embedded(vectors: Vectors) -> schema.Embedded:
-            found = embedding.embed(vectors, body.texts, body.guess, kernels=False)
+            found = embedding.embed(vectors, body.texts, body.guess, compiles=False)
             rows: Any = msgspec.Raw(orjson.dumps(found.vectors, option=orjson.OPT_SERIALIZE_NUMPY))
             answer: schema.Embedded = {"vectors": rows, "unknown": found.unknown}
             if any(found.guessed):

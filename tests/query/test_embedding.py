@@ -1,4 +1,7 @@
+import os
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -7,8 +10,9 @@ from rigs.handmade import numbered_words, random_rows, save_model, topic_vectors
 from streamw2v import Word2Vec
 from streamw2v.arrays import lengths, unit
 from streamw2v.errors import UsageError
-from streamw2v.query import embedding, term_vectors, text_terms, word_parts
-from streamw2v.query.speller import MOST_GUESSED
+from streamw2v.query import embedding, term_vectors, text_terms
+from streamw2v.query.spelling import word_parts
+from streamw2v.query.spelling.speller import MOST_GUESSED
 from streamw2v.query.vectors import Vectors
 
 TOPICS = topic_vectors(
@@ -56,22 +60,39 @@ def test_what_all_words_share_is_taken_out_and_a_text_stays_near_its_words(model
 
 def test_a_vector_depends_neither_on_other_texts_nor_on_earlier_calls(model, tmp_path, monkeypatch):
     together = model.embed(TEXTS)
+    alone = [Vectors.load(tmp_path).embed([text])[0] for text in TEXTS[:2]]
     monkeypatch.setattr(term_vectors, "MOST_BYTES", 1000)
     monkeypatch.setattr(embedding, "SIZE_AT_ONCE", 10)
     monkeypatch.setattr(word_parts, "NUMBERS_AT_ONCE", 32)
     apart = Vectors.load(tmp_path).embed(TEXTS[::-1])
     np.testing.assert_allclose(apart.vectors[::-1], together.vectors, atol=1e-5)
+    np.testing.assert_array_equal(alone, together[:2])
     assert apart.guessed[::-1] == together.guessed
 
 
 def test_the_compiled_tokenizer_gives_the_same_vectors(model, monkeypatch):
     texts = TEXTS[:-1] * 9
-    plain = embedding.embed(model, texts, kernels=False)
+    monkeypatch.setattr(text_terms, "CHARACTERS_BEFORE_KERNELS", 10**12)
+    plain = model.embed(texts)
     monkeypatch.setattr(text_terms, "CHARACTERS_BEFORE_KERNELS", 0)
     monkeypatch.setattr(model, "terms", None)
     compiled = model.embed(texts)
     np.testing.assert_array_equal(compiled.vectors, plain.vectors)
     assert compiled.unknown == plain.unknown
+
+
+def test_a_caller_that_cannot_wait_never_compiles(model, tmp_path):
+    script = (
+        "import sys; from streamw2v.query import embedding, vectors\n"
+        "found = embedding.embed(vectors.Vectors.load('.'), ['Gutiar!' + ' ' * 999] * 500, "
+        "compiles=False)\n"
+        "print(found.guessed[-1], 'numba' in sys.modules)"
+    )
+    empty = dict.fromkeys(["XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "cache"))
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | empty, text=True
+    )
+    assert printed == "{'gutiar': 'guitar'} False\n"
 
 
 def test_only_so_many_words_of_a_text_are_guessed(model):

@@ -4,7 +4,7 @@ import pytest
 from rigs.handmade import numbered_words, packed, random_rows, save_model, topic_vectors
 from streamw2v import Word2Vec
 from streamw2v.errors import UsageError
-from streamw2v.query.relatives import MOST, relatedness, stem
+from streamw2v.query.search.relatives import MOST, relatedness, stem
 from streamw2v.query.vectors import Vectors
 from tests.support.learning import topic_lines
 
@@ -57,6 +57,7 @@ def test_a_typo_is_corrected_named_and_expanded(vectors):
 
 def test_a_form_that_the_model_lacks_finds_its_family(vectors):
     assert {"connect", "connected"} <= {term.term for term in vectors.expand("connectivity").terms}
+    assert not of_kind(vectors.expand("bankrupt"), "relative")
 
 
 @pytest.mark.parametrize(

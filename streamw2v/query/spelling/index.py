@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.query.letters import (
+from streamw2v.query.spelling.letters import (
     KEY_BITS,
     LONGEST_GRAM,
     LONGEST_WORD,
@@ -166,6 +166,11 @@ class LatestIndex:
 
     def __reduce__(self) -> tuple[type["LatestIndex"], tuple[()]]:
         return LatestIndex, ()
+
+    @cached_property
+    def of_first_rows(self) -> "LatestIndex":
+        """Another, for a part of a large vocabulary."""
+        return LatestIndex()
 
     @property
     def is_used(self) -> bool:
