@@ -143,8 +143,9 @@ def new_word(folder, _):
             wait_for(lambda: "records_read_total 10000" in client.get("/metrics").text, 120)
             for number, word in enumerate(f"new{letter}" for letter in "abcdefghij"):
                 time.sleep(number / 5)  # at any point of a round
+                fresh = zipf_lines(5, seed=1 + number)  # repeated lines would be thinned out
                 began = time.monotonic()
-                broker.send("text", [f"{word} {line}" for line in lines[:5]], range(4))
+                broker.send("text", [f"{word} {line}" for line in fresh], range(4))
                 wait_for(lambda word=word: client.get(f"/v1/similar?word={word}").is_success)
                 delays.append(time.monotonic() - began)
     row(
