@@ -23,7 +23,7 @@ VISITS_AFTER = 30  # that a word is taken to have had, when it starts afresh
 
 
 @reduction
-def _dot(a: Float32s, b: Float32s) -> float32:
+def dot(a: Float32s, b: Float32s) -> float32:
     total = float32(0)
     for d in range(len(a)):
         total += a[d] * b[d]
@@ -39,9 +39,9 @@ def _fit(averages: Averages, typical: Float32s, rows: Int32s, p: int) -> float:
             if at < 0 or at >= len(rows) or rows[at] == END:
                 break
             if rows[at] != rows[p] and averages.norms[rows[at]] > 0:
-                total += _dot(vector, averages.vectors[rows[at]]) / averages.norms[rows[at]]
+                total += dot(vector, averages.vectors[rows[at]]) / averages.norms[rows[at]]
                 n += 1
-    return float((total / n - _dot(vector, typical)) / averages.norms[rows[p]])
+    return float((total / n - dot(vector, typical)) / averages.norms[rows[p]])
 
 
 @compiled
