@@ -13,7 +13,8 @@ import numpy as np
 from numpy import float32, uint64
 
 from streamw2v.arrays import Array, Float32s, Int32s
-from streamw2v.native.kernel import compiled, reduction
+from streamw2v.model.senses import dot
+from streamw2v.native.kernel import compiled
 
 DIRECTIONS = 12  # that have a curvature of their own
 ITERATIONS = 4  # of the power method, to find them
@@ -54,14 +55,6 @@ def gain(exposure: float, workers: float) -> float32:
     return float32((1 - exp(-exposure)) / (workers * (1 - exp(-exposure / workers))))
 
 
-@reduction
-def _dot(a: Float32s, b: Float32s) -> float32:
-    total = float32(0)
-    for d in range(len(a)):
-        total += a[d] * b[d]
-    return total
-
-
 @compiled
 def add_merged(
     matrix: Float32s, sums: Sums, rows: Int32s, work: Float32s, workers: Float32s,
@@ -81,10 +74,10 @@ def add_merged(
             for k in range(len(directions)):
                 direction = directions[k]
                 excess = float32(gain(work[at] * moments[k], workers[at]) / scale - 1)
-                along = excess * _dot(total, direction)
+                along = excess * dot(total, direction)
                 for d in range(len(total)):
                     total[d] += along * direction[d]
-        square = scale * scale * _dot(total, total)
+        square = scale * scale * dot(total, total)
         if square > sums.squares[at]:
             scale *= sums.squares[at] / square
         for d in range(len(total)):
