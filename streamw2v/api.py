@@ -16,7 +16,8 @@ from streamw2v.engine.engine import Engine
 from streamw2v.engine.snapshot import take_snapshot
 from streamw2v.engine.trainer import CORPUS_OPTIONS, JOB_OPTIONS, LASTING_OPTIONS, Trainer, take
 from streamw2v.errors import UsageError
-from streamw2v.model.model import Model, Progress
+from streamw2v.model.model import Model
+from streamw2v.model.progress import Progress
 from streamw2v.query.embedding import Embeddings, Texts, listed_texts
 from streamw2v.query.following import listed_items
 from streamw2v.query.search.expansion import Expansion

@@ -53,7 +53,7 @@ def joined(address: str) -> Iterator["RayScheduler"]:
     try:
         import ray
     except ImportError:
-        raise UsageError("--ray needs Ray; run `pip install 'streamw2v[ray]'`.") from None
+        raise UsageError("--ray needs Ray; run `pip install ray` on every node.") from None
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -210,7 +210,7 @@ def _translated(error: BaseException) -> BaseException:
         return error.cause if isinstance(error.cause, Streamw2vError) else error
     if isinstance(error, exceptions.RayActorError) and error.actor_init_failed:
         return Streamw2vError(
-            f"A worker cannot start ({_gist(error)}); install streamw2v[ray] on every node."
+            f"A worker cannot start ({_gist(error)}); install streamw2v and Ray on every node."
         )
     if isinstance(error, exceptions.RayError):
         return WorkerLostError(type(error).__name__)

@@ -17,7 +17,8 @@ from streamw2v.model.counter import Counted, Counter, Text
 from streamw2v.model.entries import CANDIDATE, renumber
 from streamw2v.model.layout import GONE, TARGET_ONLY
 from streamw2v.model.lexicon import spell
-from streamw2v.model.model import Model, Progress
+from streamw2v.model.model import Model
+from streamw2v.model.progress import Progress
 from streamw2v.model.replay import MOST_NEW_WORDS
 from streamw2v.model.sessions import Exported
 from streamw2v.model.weights import Weights

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.saver import Saver
-from streamw2v.model.model import Progress
+from streamw2v.model.progress import Progress
 from streamw2v.store.writer import ModelWriter
 
 PathLike = str | os.PathLike[str]

@@ -12,7 +12,7 @@ import numpy as np
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.locks import Ticket
 from streamw2v.model.counter import Text
-from streamw2v.model.model import Plan
+from streamw2v.model.plan import Plan
 from streamw2v.model.repeats import Repeats
 from streamw2v.model.worker import Worker
 from streamw2v.model.youth import TINY_TOKENS

@@ -1,16 +1,17 @@
 """A model's whole state, and the steps that change it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from streamw2v.arrays import Array, populate
 from streamw2v.model.counter import Counter, Text
-from streamw2v.model.entries import CANDIDATE, Entries, renumber
+from streamw2v.model.entries import CANDIDATE, renumber
 from streamw2v.model.hot_rows import heaviest
 from streamw2v.model.lexicon import weights_of, words_of
+from streamw2v.model.plan import Plan
+from streamw2v.model.progress import Progress
 from streamw2v.model.repeats import Repeats
 from streamw2v.model.replay import Excerpts, Replay
 from streamw2v.model.rows import Rows
@@ -27,35 +28,6 @@ from streamw2v.text.splitter import split
 TABLES_EVERY = 1_000_000  # tokens, at most
 EVICT_EVERY = 500_000  # tokens, at most; an eviction makes all threads wait
 LOSS_SPAN, LOSS_BATCHES = 12_500, 20  # the running mean spans so many predictions, or batches
-
-
-@dataclass
-class Progress:
-    tokens_read: int = 0
-    records_read: int = 0
-    records_skipped: int = 0
-    tokens_kept: int = 0  # those read, less repeats: the clock of ageing and averaging
-    tokens_trained: int = 0  # with replay and later epochs, before subsampling
-    loss: float | None = None
-    learning_rate: float | None = None
-    tokens_per_second: float = 0.0
-    pretrained: bool = False
-    open_sessions: int = 0
-
-
-class Plan(NamedTuple):
-    """A mini-batch, in as little as it takes for any thread to put it together."""
-
-    ids: Array
-    is_new: bool  # they were never trained on
-    excerpts: Excerpts
-    entries: Entries
-    rows: int
-    tables: Tables | None  # or None if the thread is to build them anew
-    rate: float
-    seed: int
-    now: int  # tokens kept
-    replays: bool  # the stream is trained with replay
 
 
 class Model:

@@ -9,8 +9,9 @@ from streamw2v.arrays import Array, reserve, unit
 from streamw2v.model.averaging import update_averages
 from streamw2v.model.hot_rows import HOT_ROWS, HotRows
 from streamw2v.model.layout import SLOTS
-from streamw2v.model.model import Model, Plan
+from streamw2v.model.model import Model
 from streamw2v.model.paths import MOST_DEPTH, Paths
+from streamw2v.model.plan import Plan
 from streamw2v.model.sampling import draw_noise, subsample
 from streamw2v.model.senses import detect_changes
 from streamw2v.model.sgd import LOOKAHEAD, NOISE_SPACING, TRACED, Batch, Scratch, trainer

@@ -9,7 +9,8 @@ import numpy as np
 from streamw2v.arrays import Array
 from streamw2v.errors import UsageError
 from streamw2v.model.changes import apply_changes
-from streamw2v.model.model import Model, Progress
+from streamw2v.model.model import Model
+from streamw2v.model.progress import Progress
 from streamw2v.model.repeats import presumed_kept
 from streamw2v.settings import Settings
 from streamw2v.store import journal, layout
