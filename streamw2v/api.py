@@ -103,8 +103,8 @@ class Word2Vec(GensimModel):
     def _adopt(
         self, model: Model, threads: int | None, chosen: Iterable[str], defaults: dict[str, Any]
     ) -> None:
-        if threads is not None and threads < 1:
-            raise UsageError(f"threads must be 1 or more, not {threads}.")
+        if threads is not None and not (isinstance(threads, int | np.integer) and threads > 0):
+            raise UsageError(f"threads must be 1 or more, not {threads!r}.")
         self._model, self._engine = model, Engine(model, threads)
         self._trainer = Trainer(self._engine, chosen, defaults)
         self._query, self._directories = self._engine.view.query, self._trainer.directories

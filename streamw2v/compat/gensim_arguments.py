@@ -32,7 +32,7 @@ WITHOUT_EFFECT = frozenset([
     "queue_factor", "report_delay", "sorted_vocab", "word_count",
 ])  # fmt: skip
 # gensim takes 100.0 for these, as tools that search for settings give it.
-WHOLE_NUMBERS = frozenset(["vector_size", "workers", "window", "negative", "min_count"])
+WHOLE_NUMBERS = frozenset(["vector_size", "workers", "window", "negative", "min_count", "epochs"])
 ONLY_AT_DEFAULT = {
     "cbow_mean": (1, "CBOW always takes the context's mean, so leave it out"),
     "null_word": (0, "add a row for padding to wv.vectors yourself"),

@@ -41,6 +41,8 @@ class JobOptions:
             raise UsageError(f"total_words must be 0 or more, not {self.total_words}.")
         if self.epochs is not None and not (isinstance(self.epochs, Integral) and self.epochs > 0):
             raise UsageError(f"epochs must be a whole number from 1 up, not {self.epochs!r}.")
+        if self.epochs is not None:  # numpy's integers would change the types of kernels' arguments
+            object.__setattr__(self, "epochs", int(self.epochs))
         every = self.checkpoint_every
         if every is not None and not seconds(every):
             raise UsageError(f"checkpoint_every must be a time such as 30 or '5m', not {every!r}.")

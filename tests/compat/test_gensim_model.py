@@ -128,6 +128,13 @@ def test_epochs_multiply_the_training_and_not_the_counts(kind, epochs):
     assert model.epochs == epochs
 
 
+@pytest.mark.parametrize("kind", [list, iter])
+@pytest.mark.parametrize("epochs", [np.int64(3), 3.0])
+def test_epochs_may_come_from_a_search_for_settings(kind, epochs):
+    models = [Word2Vec(kind(SENTENCES), epochs=each, workers=1) for each in (epochs, 3)]
+    assert np.array_equal(*(model.wv.vectors for model in models))
+
+
 def test_input_that_cannot_give_its_epochs_is_refused():
     class Once:
         lines = iter(SENTENCES)
