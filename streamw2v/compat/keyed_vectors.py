@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 UNCHANGEABLE = f"Vectors cannot be changed; {OF_VECTORS['add_vector']}."
+_SAVING_DEFAULTS = {
+    "total_vec": None, "write_header": True, "prefix": "", "append": False, "sort_attr": "count",
+}  # fmt: skip
 # A query's answer does not depend on the order of the rows. All else may.
 _QUERIES = {name for name in vars(Vectors) if name[0] != "_" and name != "ranking"}
 _IN_ANY_ORDER = {*_QUERIES, "index_to_key", "settings", "terms", "vector_size", "version"}
@@ -49,11 +52,13 @@ class KeyedVectors:
 
     @classmethod
     def load_word2vec_format(
-        cls, fname: PathLike, *, encoding: str = "utf-8", limit: int | None = None, **others: Any
-    ) -> Self:
+        cls, fname: PathLike, fvocab: None = None, binary: bool = False, encoding: str = "utf-8",
+        unicode_errors: str = "strict", limit: int | None = None, datatype: Any = np.float32,
+        no_header: bool = False,
+    ) -> Self:  # fmt: skip
         """`binary` and `no_header` are seen from the file, and broken words hold U+FFFD."""
-        for name in others.keys() - {"binary", "no_header", "unicode_errors"}:
-            raise UsageError(f"{name} is not an argument here; load, and then use to_gensim().")
+        if fvocab is not None or np.dtype(datatype) != np.float32:
+            raise UsageError("fvocab and datatype can only be at their defaults; use gensim's own.")
         stored = cls.load(fname, encoding)._stored
         return cls(_of_rows(stored, stored.ranking[:limit]) if limit else stored)
 
@@ -77,8 +82,9 @@ class KeyedVectors:
     ) -> None:
         from streamw2v.store.output import replacing
 
-        for name in others:
-            raise UsageError(f"{name} is not an argument here; use to_gensim() to save so.")
+        for name, value in others.items():
+            if (name, value) not in _SAVING_DEFAULTS.items():
+                raise UsageError(f"{name}={value!r} is not offered; use to_gensim() to save so.")
         self.export(fname, "word2vec-binary" if binary else "word2vec-text")
         if fvocab is not None:
             counts = self._stored.counts[self._stored.ranking].tolist()

@@ -1,5 +1,6 @@
 """Each query's answer, beside gensim's on the same vectors."""
 
+import inspect
 import pickle
 
 import gensim
@@ -121,6 +122,22 @@ def test_vectors_can_be_saved_in_each_of_gensims_ways(model, tmp_path):
     peer.save(str(tmp_path / "pickle"))
     with pytest.raises(UsageError, match=r"saved by gensim.*save_word2vec_format"):
         KeyedVectors.load(tmp_path / "pickle")
+
+
+def test_gensims_defaults_for_files_can_be_spelled_out(model, tmp_path):
+    def defaults(name):
+        parameters = inspect.signature(getattr(gensim.models.KeyedVectors, name)).parameters
+        return {n: each.default for n, each in parameters.items() if each.default is not each.empty}
+
+    path = tmp_path / "vectors.txt"
+    model.wv.save_word2vec_format(path, **defaults("save_word2vec_format"))
+    loading = defaults("load_word2vec_format")
+    assert list(KeyedVectors.load_word2vec_format(path, **loading)) == model.wv.index_to_key
+    assert list(KeyedVectors.load_word2vec_format(path, *loading.values())) == model.wv.index_to_key
+    with pytest.raises(UsageError, match="write_header=False"):
+        model.wv.save_word2vec_format(path, write_header=False)
+    with pytest.raises(UsageError, match="datatype"):
+        KeyedVectors.load_word2vec_format(path, datatype=np.float16)
 
 
 def test_each_other_name_points_to_its_replacement(model):
