@@ -4,6 +4,7 @@ import pytest
 from rigs.handmade import numbered_words, packed, random_rows, save_model, topic_vectors
 from streamw2v import Word2Vec
 from streamw2v.errors import UsageError
+from streamw2v.export.formats import export
 from streamw2v.query.search.relatives import MOST, relatedness, stem
 from streamw2v.query.vectors import Vectors
 from tests.support.learning import topic_lines
@@ -111,3 +112,13 @@ def test_a_trained_model_and_its_export_stay_on_topic(tmp_path, loss):
 def test_an_empty_model_or_query_adds_nothing(vectors):
     assert [term.term for term in Word2Vec().expand("connect").terms] == ["connect"]
     assert vectors.expand("?!").terms == []
+
+
+def test_pretrained_words_are_expanded_before_they_have_been_seen(vectors, tmp_path):
+    export(vectors, tmp_path / "vectors.bin", "word2vec-binary")
+    model = Word2Vec(init_from=tmp_path / "vectors.bin", min_count=1, threads=1, replay=0)
+    model.train(["connector cable"])
+    expansion = model.expand("connect")
+    assert {*of_kind(expansion, "relative")} == {"connected", "connection"}
+    assert {*of_kind(expansion, "topical")} == {"socket", "network"}
+    assert len(model.expand("connect", min_count=6).terms) == 1

@@ -88,7 +88,10 @@ class _Expander:
     ) -> None:
         self._vocabulary, self._min_similarity = vocabulary, min_similarity or -math.inf
         self._documents = float(vocabulary.counts.sum()) / DOCUMENT_TOKENS
-        self._norms = np.where(vocabulary.counts >= min_count, vocabulary.norms, 0)
+        is_known = vocabulary.counts >= min_count
+        if min_count <= MIN_COUNT:  # a pretrained word was there from the start, with no count
+            is_known |= vocabulary.admitted_at == 0
+        self._norms = np.where(is_known, vocabulary.norms, 0)
         self._sources = [
             source
             for source in _sources(vocabulary, query)
@@ -156,7 +159,8 @@ class _Expander:
         """Output vectors, where there are any, lead to the words that stand beside the query's."""
         vectors, outputs = self._vectors.copy(), self._vocabulary.outputs
         for vector, source in zip(vectors, self._sources, strict=True):
-            if outputs is not None and source.row is not None:
+            # A pretrained word has no output vector to speak of until it has been seen.
+            if outputs is not None and source.row is not None and source.sightings:
                 vector += OUTPUT_SHARE * unit(outputs[source.row])
         topic: Array = self._weights @ vectors
         return topic
