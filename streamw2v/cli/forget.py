@@ -59,7 +59,8 @@ def _forget_words(args: argparse.Namespace) -> None:
     if staying := [form for form in forms if form in after.index]:
         raise Streamw2vError(f"{staying[0]!r} is still in {args.model}; run the command again.")
     log.info("The words are gone from %s, and will not be learned again.", args.model)
-    suggest_forgetting(_holding(forms, after.words), args.model, "These words hold one, and stay")
+    holders = _holding(forms, after.words, after.speller.holds_items)
+    suggest_forgetting(holders, args.model, "These words hold one, and stay")
     for aside in sorted((directory.path / layout.SET_ASIDE).glob("*")):
         command = forget_command(args.words, str(aside))
         log.warning("%s is another model, and is unchanged. Delete it, or run: %s", aside, command)
@@ -88,7 +89,7 @@ def _explain(words: Sequence[str], saved: Vectors) -> None:
     tokenizer = Tokenizer(saved.settings)
     for word in words:
         forms = spellings([word], saved.settings)
-        if (parts := len(tokenizer.split(word))) > 1:
+        if (parts := len(tokenizer.split(word))) > 1 and not saved.settings.sessions:
             log.warning(
                 "%r is read as %d words, which stay: only the phrase goes. "
                 "To forget them too, give each separately.",
@@ -100,14 +101,16 @@ def _explain(words: Sequence[str], saved: Vectors) -> None:
             log.warning("%r is not in the saved vocabulary; it is barred all the same.", word[:60])
 
 
-def _holding(forms: Sequence[str], words: Sequence[str]) -> list[str]:
+def _holding(forms: Sequence[str], words: Sequence[str], are_items: bool) -> list[str]:
     """The words that have one of `forms` as a part, in any case.
 
     A form of letters alone must not stand between more letters, or `ann` would name `planning`.
+    Nor may an item's id run on, or `50` would name `1503`, which is another item.
     """
-    parts = (
-        rf"(?<![a-z]){re.escape(form)}(?![a-z])" if form.isalpha() else re.escape(form)
-        for form in forms
-    )
-    pattern = re.compile("|".join(parts), re.IGNORECASE)
+
+    def part(form: str) -> str:
+        edge = "[a-z0-9]" if are_items else "[a-z]" if form.isalpha() else None
+        return f"(?<!{edge}){re.escape(form)}(?!{edge})" if edge else re.escape(form)
+
+    pattern = re.compile("|".join(map(part, forms)), re.IGNORECASE)
     return list(filter(pattern.search, words)) if forms else []

@@ -37,6 +37,13 @@ def test_words_that_hold_a_forgotten_one_are_named_in_a_command_that_removes_the
     assert not (folder.parent / "x").exists()
 
 
+def test_other_items_are_not_named_for_sharing_digits(cli, folder):
+    new_model(sessions=True, replay=0).train([[50, 150, 501, "50-red", "a hat"]]).save(folder)
+    said = cli("forget", "50", "a hat").stderr
+    assert "2 words" not in said and "a_hat" not in Vectors.load(folder)
+    assert said.partition("run: streamw2v forget")[2].split()[2:] == ["50-red"]
+
+
 def test_a_model_that_was_set_aside_is_named(cli, folder):
     for _ in range(2):
         new_model(replay=0).train(LINES).save(folder)
