@@ -28,8 +28,8 @@ def next_items(vocabulary: Vocabulary, items: Sequence[Word], top: int) -> list[
     Each recent item predicts on its own, and the predictions are mixed. Unknown items are passed
     over, so there is no answer if none is known.
     """
-    if top < 0:
-        raise UsageError(f"topn must be 0 or more, not {top}.")
+    if not isinstance(top, int | np.integer) or top < 0:
+        raise UsageError(f"topn must be a whole number from 0 up, not {top!r}.")
     if vocabulary.outputs is None:
         raise UsageError(
             "What comes next is read from output vectors, which a word2vec file or a model with "

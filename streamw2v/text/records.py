@@ -1,7 +1,7 @@
 """Records one by one, with their line numbers, text and tokens, for commands that answer each."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
 from os import PathLike
@@ -50,6 +50,9 @@ class Records:
         raw, ready = self.raw, self.ready
         if masked:
             raw = _by_record(raw, self._reader.without_secrets, b"\n")
+            if b"\r" in b"".join(self.raw):  # which has become LF
+                pairs = zip(self.raw, raw, strict=True)
+                raw = [old if new == old.replace(b"\r", b"\n") else new for old, new in pairs]
             ready = _by_record(ready, self._reader.ready_tokens, b"\n")
         return _paired(raw, [tokens.strip() for tokens in ready], b"\n")
 
@@ -108,6 +111,10 @@ class RecordReader(TokenReader):
         """A program's strings, or lists of ready tokens, numbered from 1."""
         if isinstance(texts, str | bytes | PathLike) or not isinstance(texts, Iterable):
             raise UsageError("Pass an iterable of texts, such as a list or an open file.")
+        if isinstance(texts, Mapping) or hasattr(texts, "columns"):  # which give only their keys
+            raise UsageError(
+                "texts is a table or a mapping; pass one column, as df['text'], or its .values()."
+            )
         raw: list[bytes] = []
         ready: list[bytes] = []
         first, size = 1, 0

@@ -54,10 +54,10 @@ def test_line_numbers_and_scores_hold_past_the_first_block(cli, trained):
 
 
 def test_a_record_is_one_line_whatever_it_holds(cli):
-    texts = ["disk\nfull\r\x1b[2J", "disk\u2028\x85é"]
+    texts = ["disk\r\nfull\r\x1b[2J", "disk\u2028\x85é"]
     stdin = "".join(json.dumps({"m": text}) + "\n" for text in texts)
     options = "--format", "jsonl", "--field", "m"
-    shown = [r"disk\nfull\n\x1b[2J", r"disk\u2028\x85é"]
+    shown = [r"disk\r\nfull\r\x1b[2J", r"disk\u2028\x85é"]
     assert [row[1] for row in cells(cli("score", *options, stdin=stdin))] == shown
     assert {row[2] for row in cells(cli("search", "disk", *options, stdin=stdin))} == {*shown}
 

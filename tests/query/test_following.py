@@ -57,6 +57,8 @@ def test_unknown_items_are_passed_over(model):
     assert model.next(["x"]) == model.next([]) == model.next(range(ITEMS)) == []
     with pytest.raises(UsageError, match="Item 1 is None"):
         model.next([10, None])
+    with pytest.raises(UsageError, match="topn"):
+        model.next(10, None)
 
 
 def test_a_model_of_text_answers_with_items_on_both_sides():

@@ -1,5 +1,6 @@
 import random
 
+import pandas as pd
 import pytest
 
 from rigs.handmade import save_model, topic_vectors
@@ -107,10 +108,17 @@ def test_equal_lines_come_in_order(vectors):
         (("?!", LINES), "nothing that the model reads"),
         (("disk", "a.log"), "iterable of texts"),
         (("disk", ["a", None]), r"texts\[1\] is None"),
+        (("disk", pd.DataFrame({"disk": LINES})), "one column"),
+        (("disk", {"disk": "full"}), "a mapping"),
         (("disk", LINES, 0), "top of 1"),
+        (("disk", LINES, None), "top of 1"),
         ((["disk"], LINES), "a string"),
     ],
 )
 def test_mistakes_are_named(vectors, arguments, cause):
     with pytest.raises(UsageError, match=cause):
         vectors.search(*arguments)
+
+
+def test_a_perfect_match_scores_no_more_than_one(vectors):
+    assert 0.99 < max(vectors.search(word, [word])[0].score for word in vectors) <= 1

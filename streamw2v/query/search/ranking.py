@@ -57,7 +57,7 @@ class _Measures(NamedTuple):
 
     def scores(self, topic: Array, meaning: float) -> Array:
         words = self.bm25 / (self.bm25.max(initial=0) or 1)
-        cosines = np.vecdot(self.vectors, topic.astype(np.float32)).clip(0, 1)
+        cosines = np.vecdot(self.vectors, topic.astype(np.float32)).clip(0, 1).astype(np.float64)
         scores: Array = (words + meaning * cosines) / (1 + meaning)
         return scores
 
@@ -66,8 +66,8 @@ class Ranking:
     """`add` all the records, and then ask for the `best`."""
 
     def __init__(self, vocabulary: Vocabulary, query: str, top: int) -> None:
-        if top < 1:
-            raise UsageError(f"search needs a top of 1 or more, not {top}.")
+        if not (isinstance(top, int | np.integer) and top > 0):
+            raise UsageError(f"search needs a top of 1 or more, not {top!r}.")
         self.settings, self._top = reading_settings(vocabulary), top
         self._query = parse_query(vocabulary, query, Tokenizer(self.settings).split)
         if not self._query.terms:
