@@ -114,9 +114,7 @@ class Replica(Model):
             self._average_marks[name][:size] = marks(matrix, size)
         for name in self._base.by_row.keys() - self._average_marks.keys():
             self._base.by_row[name][:size] = self.weights.by_row[name][:size]
-        self._owners = reserve(
-            settings.max_vocab, np.uint64
-        )  # the key in each of the driver's rows
+        self._owners = reserve(settings.max_vocab, np.uint64)  # the key in each driver's row
         self._owners[:size] = self.lexicon.entries.keys[self.rows.ids]
         self._pairs = SharedPairs(self.counter.pairs) if self.counter.pairs else None
         self._reported, self._changes_taken = asdict(self.progress), self.changes

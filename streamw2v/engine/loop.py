@@ -22,7 +22,7 @@ from streamw2v.text.splitter import split
 
 BYTES_PER_TOKEN = 6
 IDLE_REPLAY = 500_000  # tokens in one spare moment, after which the source is asked again
-LEAST_REPLAY = 10_000  # tokens in a batch of it
+LEAST_REPLAY = 10_000  # tokens in a batch of spare replay, if the stream has so many
 BATCHES_BETWEEN_EVICTIONS = 8  # for each thread, at least, since all must wait for one
 NO_IDS = np.empty(0, np.int32)
 

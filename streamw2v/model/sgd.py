@@ -28,9 +28,7 @@ class Batch(NamedTuple):
 
     rows: Int32s  # with END after each sentence and as padding
     places: Int32s  # `rows`, but with the thread's own copy for each hot one
-    boosts: (
-        Float32s  # beside `rows`: its multiple of the base rate, or -1 minus that if TARGET_ONLY
-    )
+    boosts: Float32s  # beside `rows`: its multiple of the base rate; if TARGET_ONLY, -1 minus that
     noise: Int32s  # places
     length: Int64s  # [2]: entries in `rows`, and how many of them are new text
     seed: int = 0
@@ -135,17 +133,9 @@ def trainer(
             active = (1 << min(depth - first, NODES_PER_STEP)) - 1
             targets, labels = paths.nodes[at, first:], paths.sides[at] >> first & active
             tree_step(
-                s.inputs,
-                s.boosts,
-                earlier,
-                n,
-                targets,
-                s.offsets,
-                labels,
-                active,
-                rate,
+                s.inputs, s.boosts, earlier, n, targets, s.offsets, labels, active, rate,
                 s.gradients,
-            )
+            )  # fmt: skip
             if measured:
                 _add_loss(s, n, rate)
 
@@ -174,14 +164,14 @@ def trainer(
             else:  # cycling through the sizes is as uniform as drawing one, and is predictable
                 reach = reach - 1 if reach > least_reach else window
             first, last = max(start, p - reach), min(end - 1, p + reach)
-            measured = not p & batch.loss_every - 1 and p < batch.length[1] and rate > 0
+            measured = p & (batch.loss_every - 1) == 0 and p < batch.length[1] and rate > 0
             while first < last:
                 size, earlier, stop = 0, 0, last if cbow else min(last, first + MOST_INPUTS)
                 for i in range(first, stop):
                     at = uint64(i + (i >= p))
                     context[uint64(size)] = address(inputs, batch.places[at] * stride)
                     boost = boosts[uint64(size)] = batch.boosts[at]
-                    if sessions:
+                    if sessions:  # history learns too, but only beside a new item
                         boosts[uint64(size)] = max(boost, -1 - boost)
                         size += (max(boost, batch.boosts[p]) >= 0) & (rows[at] != rows[p])
                         earlier = size if i < p else earlier

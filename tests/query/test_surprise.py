@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from streamw2v import Word2Vec
+from streamw2v import Streamw2vError, Word2Vec
 from streamw2v.model.lexicon import Lexicon
 from streamw2v.model.replay import Replay
 from streamw2v.query.search.surprise import COMMON_CHANCE, UNSEEN_COUNT
@@ -114,3 +114,14 @@ def test_every_text_gets_one_score(model):
     scores = model.score(iter(["", "cache flushed\nto disk", "?!", "z" * 5000, []]))
     assert (scores > 0).tolist() == [False, True, False, True, False]
     assert len(model.score([])) == 0 and Word2Vec().score(["a b"])[0] > 0
+
+
+def test_an_empty_model_is_refused():
+    with pytest.raises(Streamw2vError, match="has read nothing"):
+        Word2Vec().score(["anything"])
+
+
+def test_a_pretrained_word_is_not_unknown(tmp_path):
+    (tmp_path / "vectors.txt").write_text("2 2\ncat 1 0\ndog 0 1\n")
+    known, unknown = Word2Vec(init_from=tmp_path / "vectors.txt").score(["cat dog", "cat zebra"])
+    assert known < unknown

@@ -12,6 +12,7 @@ import numpy as np
 from numpy import uint64
 
 from streamw2v.arrays import Array, Bytes, Float64s, Int32s, UInt32s
+from streamw2v.errors import Streamw2vError
 from streamw2v.model import entries as kernels
 from streamw2v.model.entries import Entries
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
@@ -52,7 +53,11 @@ class Scorer:
     """Threads may share one."""
 
     def __init__(self, history: History) -> None:
-        self._entries, counts = history.entries, history.counts
+        self._entries = history.entries
+        # A pretrained word has a row, and may have no count.
+        counts = np.maximum(history.counts, self._entries.row_of[: len(history.counts)] >= 0)
+        if not counts.any():
+            raise Streamw2vError("The model has read nothing to compare with; train it first.")
         recent, total = _without_phrases(history), max(float(counts.sum()), 1.0)
         chances = np.maximum(np.r_[0, counts, 0], UNSEEN_COUNT) / total
         chances[0] = COMMON_CHANCE
