@@ -43,9 +43,11 @@ def next_items(vocabulary: Vocabulary, items: Sequence[Word], top: int) -> list[
     scores[:, vocabulary.norms == 0] = scores[:, given] = -np.inf
     if not np.isfinite(best := scores.max(axis=1, keepdims=True)).all():
         return []
-    chances = np.exp(scores - best, out=scores)
+    # Mixing the chances' square roots favours an item that several agree on.
+    roots = np.exp((scores - best) / 2, out=scores)
     says = np.float32(FADING) ** np.arange(len(recent), dtype=np.float32)[::-1]
-    mixed = (says / says.sum() / chances.sum(axis=1)) @ chances
+    mixed = np.square((says / roots.sum(axis=1)) @ roots)
+    mixed /= mixed.sum()
     mixed[mixed == 0] = -np.inf
     rows = highest(mixed, top)
     return list(zip(pick(vocabulary.words, rows), mixed[rows].tolist(), strict=True))

@@ -149,6 +149,7 @@ class Bookmarks:
         if place.serial is None or not place.renumbered:  # `prune` takes the lowest as the oldest
             place.serial, place.renumbered = next(self._serials), True
         self._marks[place.serial], self._latest[path] = mark, place.serial
+        self._finished[finished] = place.serial
         return changes | {f"{PREFIX}{place.serial}": mark.saved_form()}
 
     def release(self, serial: int | None) -> None:
@@ -168,6 +169,8 @@ class Bookmarks:
     def _drop(self, serial: int) -> None:
         mark = self._marks.pop(serial)
         self._free.discard(serial)
+        if self._finished.get(mark.finished) == serial:
+            del self._finished[mark.finished]
         if self._latest.get(mark.path) == serial:
             del self._latest[mark.path]
         by_hash = self._by_head.get(min(mark.offset, HEAD_BYTES), {})

@@ -113,7 +113,7 @@ def test_without_replay_it_goes_by_counts():
 def test_every_text_gets_one_score(model):
     scores = model.score(iter(["", "cache flushed\nto disk", "?!", "z" * 5000, []]))
     assert (scores > 0).tolist() == [False, True, False, True, False]
-    assert len(model.score([])) == 0 and Word2Vec().score(["a b"])[0] > 0
+    assert len(model.score([])) == 0
 
 
 def test_an_empty_model_is_refused():

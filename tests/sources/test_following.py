@@ -1,6 +1,7 @@
 """Followed files give each line once, through rotation and crashes."""
 
 import gzip
+import os
 import random
 import shutil
 import subprocess
@@ -157,6 +158,18 @@ def test_the_real_logrotate(style, tmp_path):
     trainer.catch_up()
     assert len(written) == 3200
     assert Counter(trainer.lines) == Counter(written)
+
+
+def test_an_archive_that_gets_its_date_while_it_is_read_counts_once():
+    """logrotate sets it last of all."""
+    lines, archive = [f"line {number}" for number in range(400)], LOG.with_name("app.log.1.gz")
+    archive.write_bytes(gzip.compress("\n".join([*lines, ""]).encode()))
+    trainer = Trainer(LOG.parent)
+    while not trainer.lines:
+        trainer.step()
+    os.utime(archive, (0, 0))
+    trainer.catch_up()
+    assert trainer.lines == lines
 
 
 @pytest.mark.parametrize("crash", [False, True])
