@@ -98,14 +98,20 @@ def stage_seconds(path, format):
 
 
 def memory(folder, _):
-    """A short stream has not yet filled the replay buffer, so 1M users also send a long one."""
-    row("distinct users", "events", "peak MB", "open sessions")
+    """A longer run fills the replay buffer, and may copy the model for a checkpoint.
+
+    So 1M users also send a long stream, and each run is repeated with a checkpoint forced.
+    """
+    row("distinct users", "events", "peak MB", "with a checkpoint every second", "open sessions")
     warm_up(folder, form := "csv")
     for users, count in ((10**6, 2 * 10**6), (10**6, 2 * 10**7), (10**7, 2 * 10**7)):
         options = write_events(folder / "events", form, np.arange(count) * users // count)
-        cost = train(folder / "model", [folder / "events"], *options)
+        peaks = [
+            train(folder / "model", [folder / "events"], *options, *more).megabytes
+            for more in ((), ("--checkpoint-every", "1s"))
+        ]
         info = loads(run("info", "--json", "--model", folder / "model"))
-        row(f"{users:,}", f"{count:,}", f"{cost.megabytes:.0f}", f"{info['open_sessions']:,}")
+        row(f"{users:,}", f"{count:,}", *map(round, peaks), f"{info['open_sessions']:,}")
 
 
 def delay(folder, _):

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -101,7 +102,6 @@ def traditional(folder, rounds):
 
 
 def export(folder, rounds):
-    """On the planted text, as fasttext_peer.py is run."""
     planted, model, out = folder / "planted.txt", folder / "model", folder / "out.bin"
     judge("plant", unpacked("wikipedia.txt", folder), planted)
     warm_up(model, planted)
@@ -110,6 +110,15 @@ def export(folder, rounds):
         cost = measure([*COMMAND, "export", "--model", model, out, *options])
         scores = judge("quality", planted, out) | judge("twins", planted, out)
         row(" ".join(["export", *options]), f"{cost.seconds:.1f} s", json.dumps(scores))
+
+
+def fasttext(folder, rounds):
+    """`export`, and then fastText on the same planted text. It needs `pip install fasttext`."""
+    export(folder, rounds)
+    planted, out = folder / "planted.txt", folder / "fasttext.bin"
+    cost = measure([sys.executable, Path(__file__).with_name("fasttext_peer.py"), planted, out])
+    scores = judge("quality", planted, out) | judge("twins", planted, out)
+    row("fastText", f"{cost.seconds:.0f} s", f"{cost.megabytes:.0f} MB", json.dumps(scores))
 
 
 def grown(words, size):
@@ -173,5 +182,5 @@ def embed_over_http(model, lines):
 
 
 if __name__ == "__main__":
-    parts = quality, intents, traditional, export, latency, embed
+    parts = quality, intents, traditional, export, fasttext, latency, embed
     run_parts({part.__name__: part for part in parts}, __doc__)
