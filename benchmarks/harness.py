@@ -91,6 +91,13 @@ def judge(*arguments):
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
+def task(*arguments):
+    """tasks.py runs the `streamw2v` on PATH, which must be this environment's."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    command = [sys.executable, SHARED / "tools" / "tasks.py", *map(str, arguments)]
+    return json.loads(subprocess.check_output(command, env=os.environ | {"PATH": path}))
+
+
 def row(*cells):
     """Prints a line of a Markdown table."""
     print("|", " | ".join(map(str, cells)), "|", flush=True)

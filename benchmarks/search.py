@@ -7,17 +7,14 @@ The log is the six Loghub samples, repeated with fresh digits. Times are of whol
 read a pipe, except those of expansion.
 """
 
-import json
 import random
 import re
 import statistics
-import subprocess
-import sys
 import time
 from collections import Counter
 from functools import partial
 
-from harness import SHARED, alternate, measure, row, run_parts, train, unpacked
+from harness import SHARED, alternate, measure, row, run_parts, task, train, unpacked
 from rigs import COMMAND
 from rigs.handmade import random_rows, save_model
 
@@ -33,16 +30,12 @@ TASKS = {
 
 
 def quality(_folder, _rounds):
-    def judge(*arguments):
-        command = [sys.executable, SHARED / "tools" / "tasks.py", *arguments]
-        return json.loads(subprocess.check_output(command))
-
-    each = [judge("search", folder) for folder in COLLECTIONS]
+    each = [task("search", folder) for folder in COLLECTIONS]
     row("mean average precision", *(folder.name for folder in COLLECTIONS), "mean")
     for name in each[0]:
         figures = [one[name] for one in each]
         row(name, *figures, f"{statistics.mean(figures):.3f}")
-    for name, figure in judge("logs", *LOGS).items():
+    for name, figure in task("logs", *LOGS).items():
         row(f"logs: {name}", figure)
 
 

@@ -13,7 +13,18 @@ from pathlib import Path
 
 import numpy as np
 
-from harness import SHARED, alternate, judge, measure, row, run_parts, train, unpacked, warm_up
+from harness import (
+    SHARED,
+    alternate,
+    judge,
+    measure,
+    row,
+    run_parts,
+    task,
+    train,
+    unpacked,
+    warm_up,
+)
 from rigs import COMMAND
 from rigs.handmade import random_rows, save_model
 from rigs.services import serve
@@ -39,12 +50,6 @@ Vectors.load(sys.argv[1]).embed(open(sys.argv[2], encoding="utf-8").read().split
 
 def table(path):
     return [line.split("\t") for line in path.read_text("utf-8").splitlines()]
-
-
-def task(*arguments):
-    """tasks.py runs the `streamw2v` on PATH."""
-    command = [sys.executable, SHARED / "tools" / "tasks.py", *map(str, arguments)]
-    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
 def wikipedia_model(folder):
