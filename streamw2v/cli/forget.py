@@ -52,9 +52,9 @@ def _forget_sessions(args: argparse.Namespace) -> None:
 def _forget_words(args: argparse.Namespace) -> None:
     directory = ModelDirectory(args.model)
     if directory.versions():
-        _explain(args.words, Vectors.load(args.model))
+        _explain(args.words, Vectors.load(args.model, outputs=False))
     forget_in(args.model, args.words)
-    after = Vectors.load(args.model)
+    after = Vectors.load(args.model, outputs=False)
     forms = spellings(args.words, after.settings)
     if staying := [form for form in forms if form in after.index]:
         raise Streamw2vError(f"{staying[0]!r} is still in {args.model}; run the command again.")

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from streamw2v.cli.results import print_lines
 from streamw2v.cli.settings import add_settings, given_settings
-from streamw2v.cli.source import add_file_arguments, open_files, record_format
+from streamw2v.cli.source import add_file_arguments, given_input
 from streamw2v.query.vectors import Vectors
 from streamw2v.settings import Settings
 from streamw2v.store.output import number_lines
@@ -32,8 +32,9 @@ def read_records(
     What was printed for one batch is flushed before the next is waited for, so that a program can
     keep the pipe open.
     """
-    format = record_format(args, whole_lines=True)
-    source = open_files(args, format, remember=False)
+    input = given_input(args)
+    format = input.record_format(whole_lines=True)
+    source = input.open_files(format, remember=False)
     for records in RecordReader(settings, format, args.encoding).batches(source, join_phrases):
         yield records
         sys.stdout.flush()

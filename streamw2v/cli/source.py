@@ -4,7 +4,7 @@ import argparse
 from dataclasses import fields
 
 from streamw2v.engine.inputs import Input
-from streamw2v.sources.base import FORMATS, Format, Source
+from streamw2v.sources.base import FORMATS
 
 
 def add_file_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,11 +43,3 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
 def given_input(args: argparse.Namespace) -> Input:
     names = [option.name for option in fields(Input)]
     return Input(**{name: v for name in names if (v := getattr(args, name, None)) is not None})
-
-
-def record_format(args: argparse.Namespace, whole_lines: bool = False) -> Format:
-    return given_input(args).record_format(whole_lines)
-
-
-def open_files(args: argparse.Namespace, format: Format, remember: bool) -> Source:
-    return given_input(args).open_files(format, remember)

@@ -18,7 +18,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from streamw2v.errors import Streamw2vError, UnknownWordError, UsageError
-from streamw2v.query import embedding, explain, guessing
+from streamw2v.query import embedding, explain
+from streamw2v.query.guessing import scored
 from streamw2v.query.search.expansion import MIN_COUNT, Expansion
 from streamw2v.query.vectors import Vectors
 from streamw2v.serve import browse, schema
@@ -103,7 +104,7 @@ def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
         With `guess`, an unknown word gets a vector from its spelling, and the first item says so.
         """
         return await quick.answer(
-            lambda vectors: guessing.scored(vectors.most_similar(word, topn=top, guess=guess)),
+            lambda vectors: scored(vectors.most_similar(word, topn=top, guess=guess)),
             *word,
             guess=guess,
         )
@@ -116,12 +117,12 @@ def _add_search(routes: APIRouter, quick: _Queries, slow: _Queries) -> None:
     @routes.get("/v1/analogy", response_model=list[schema.Scored])
     async def analogy(a: Text, b: Text, c: Text, top: Top = 10) -> Response:
         """`a` is to `b` as `c` is to what?"""
-        return await quick.answer(lambda vectors: _scored(vectors.analogy(a, b, c, top)), a, b, c)
+        return await quick.answer(lambda vectors: scored(vectors.analogy(a, b, c, top)), a, b, c)
 
     @routes.get("/v1/next", response_model=list[schema.Scored])
     async def next_items(word: schema.Items, top: Top = 10) -> Response:
         """The likeliest other items to follow these, oldest first. Unknown ones are passed over."""
-        return await quick.answer(lambda vectors: _scored(vectors.next(word, top)))
+        return await quick.answer(lambda vectors: scored(vectors.next(word, top)))
 
     @routes.get("/v1/expand", response_model=Expansion)
     async def expand(
@@ -176,7 +177,7 @@ def _add_browsing(routes: APIRouter, quick: _Queries, model: Served) -> None:
     @routes.get("/v1/overview", response_model=schema.Overview)
     async def overview(top: Top = 10) -> Response:
         """Progress, rising and new words, and those that moved most between two checkpoints."""
-        known = {"status": model.status(), "live": is_live, "movers": _scored(model.movers()[:top])}
+        known = {"status": model.status(), "live": is_live, "movers": scored(model.movers()[:top])}
         return await quick.answer(
             lambda vectors: (
                 known | {"rising": rising.top(vectors, top), "newest": browse.newest(vectors, top)}
@@ -209,10 +210,6 @@ def _declare_token(openapi: dict[str, Any]) -> None:
 def _json(content: object, status_code: int = 200, version: int | None = None) -> Response:
     headers = {VERSION_HEADER: str(version or 0), "X-Content-Type-Options": "nosniff"}
     return Response(msgspec.json.encode(content), status_code, headers, "application/json")
-
-
-def _scored(pairs: list[tuple[str, float]]) -> list[schema.Scored]:
-    return [{"word": word, "score": score} for word, score in pairs]
 
 
 async def _invalid(_: Request, error: RequestValidationError) -> Response:

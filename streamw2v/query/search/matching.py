@@ -10,6 +10,7 @@ import numpy as np
 from streamw2v.arrays import Array
 from streamw2v.query.search.parsing import Query, is_value, stop_weight
 from streamw2v.query.search.relatives import relatedness, stem
+from streamw2v.query.spelling.index import spans
 from streamw2v.query.spelling.letters import folded
 from streamw2v.query.vocabulary import Vocabulary
 from streamw2v.text.records import Records
@@ -117,8 +118,7 @@ class Matcher:
         sizes = np.diff(self._ends)[ids]
         found = np.flatnonzero(sizes)
         sizes = sizes[found]
-        places = np.repeat(self._ends[ids[found] + 1] - sizes.cumsum(), sizes)
-        places += np.arange(len(places))
+        places = spans(self._ends[ids[found]], self._ends[ids[found] + 1])
         pairs = np.repeat(owners[found], sizes) * len(self._weights) + self._terms[places]
         pairs, which = np.unique(pairs, return_inverse=True)
         holders, terms = np.divmod(pairs, len(self._weights))
