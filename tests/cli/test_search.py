@@ -86,7 +86,11 @@ def test_score_answers_each_line_while_the_pipe_is_open(model):
 
 def test_ctrl_c_shows_the_best_so_far(model):
     command = [*COMMAND, "search", "disk", "--model", model, "--top", "1"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    # A shell's background job ignores SIGINT, and the command would inherit that.
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:  # fmt: skip
         process.stdin.write(b"disk full\n" + b"client\n" * 1_000_000)  # more than is read ahead
         process.send_signal(signal.SIGINT)
         assert process.stdout.read().endswith(b"\t1\tdisk full\n")
