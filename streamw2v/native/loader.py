@@ -1,7 +1,7 @@
 """Loads kernels as cached machine code, and calls them.
 
-Importing numba takes a third as long as training on 20M tokens. So numba compiles each kernel
-once, to an object file, and later runs load that file and call it through ctypes, without the GIL.
+Importing numba takes as long as training on millions of tokens. So numba compiles each kernel
+once, to an object file, and later runs link that file and call it through ctypes, without the GIL.
 """
 
 import ctypes
@@ -12,16 +12,19 @@ import struct
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-import llvmlite.binding as llvm
+import llvmlite
 import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 from xxhash import xxh3_128
 
-from streamw2v.native.target import target_cpu, target_machine
+from streamw2v.native.linker import link
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +32,8 @@ log = logging.getLogger(__name__)
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
 _OBJECT_HEADER = object.__basicsize__
 _IMPORT = re.compile(r"from (streamw2v[\w.]*) import (.*)")
+_CPU_LINE = re.compile(r"^(vendor_id|cpu family|model|flags)\s*: (.*)", re.MULTILINE)
+_addresses: dict[str, int] = {}  # of the kernels that are loaded
 _loading = threading.Lock()
 os.register_at_fork(
     before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
@@ -67,7 +72,7 @@ class MachineCode:
         identity = (self._name, self._constants, kinds, sources, _platform())
         digest = xxh3_128(repr(identity).encode()).hexdigest()
         with _loading:
-            if not _engine().get_function_address(symbol := f"kernel_{digest}"):
+            if (symbol := f"kernel_{digest}") not in _addresses:
                 path = _cache_folder() / f"{self._name.removeprefix('streamw2v.')}.{digest}"
                 code = _read(path)
                 if code is None:
@@ -79,9 +84,8 @@ class MachineCode:
                     _announce_compiling()
                     code = object_code(kernel, arguments, symbol)
                     _write(path, code)
-                _engine().add_object_file(llvm.ObjectFileRef.from_data(code))
-                _engine().finalize_object()
-            entry = self._entries[kinds] = _Entry(_engine().get_function_address(symbol))
+                _addresses[symbol] = link(code, symbol)
+            entry = self._entries[kinds] = _Entry(_addresses[symbol])
         return entry
 
 
@@ -107,14 +111,20 @@ def _flatten(values: Iterable[Any], words: list[int]) -> tuple[Any, ...]:
 
 
 @cache
-def _engine() -> Any:
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-
-
-@cache
 def _platform() -> tuple[Any, ...]:
-    checks = os.environ.get("NUMBA_BOUNDSCHECK")
-    return llvm.get_process_triple(), llvm.llvm_version_info, target_cpu(), checks
+    chosen = [os.environ.get(f"NUMBA_{n}") for n in ("CPU_NAME", "CPU_FEATURES", "BOUNDSCHECK")]
+    return sys.platform, llvmlite.__version__, _host_cpu(), chosen
+
+
+def _host_cpu() -> object:
+    """Tells CPUs apart, without loading LLVM where Linux describes them."""
+    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
+        found = dict(_CPU_LINE.findall("".join(takewhile(str.strip, lines))))
+        if "flags" in found:  # x86. Under an emulator, only numpy's list is the emulated CPU's.
+            return found, __cpu_features__
+    from streamw2v.native.target import target_cpu
+
+    return target_cpu()
 
 
 @cache

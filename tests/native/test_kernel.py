@@ -1,4 +1,7 @@
+import ctypes
+import math
 import os
+import platform
 import subprocess
 import sys
 from typing import NamedTuple
@@ -9,7 +12,8 @@ from numba import types
 
 from rigs import COMMAND
 from streamw2v.arrays import Bytes, Float32s, Int32s, Int64s, UInt64s
-from streamw2v.native import simd
+from streamw2v.native import linker, simd
+from streamw2v.native.compiler import object_code
 from streamw2v.native.kernel import compiled, interpreted, reduction
 from streamw2v.native.simd import bytes_at_most, choose, count_trailing_zeros, load_u64, mix
 from tests.support.learning import topic_lines
@@ -64,6 +68,13 @@ reordered_sum = reduction(ordered_sum.function)
 @compiled
 def sum_both_ways(values: Float32s, out: Float32s) -> None:
     out[0], out[1] = ordered_sum(values), reordered_sum(values)
+
+
+@compiled
+def take_logs(values: Float32s) -> None:
+    """It needs a constant and a function of the C library."""
+    for i in range(len(values)):
+        values[i] = 1.5 * math.log(values[i])
 
 
 def test_a_kernel_is_called_like_a_function():
@@ -141,7 +152,7 @@ def test_a_disabled_compiler_is_named(cli, tmp_path):
     assert done.stderr == "streamw2v: Training needs numba's compiler; unset NUMBA_DISABLE_JIT.\n"
 
 
-def test_a_warm_run_does_not_import_numba(cli, tmp_path):
+def test_a_warm_run_imports_neither_numba_nor_llvm(cli, tmp_path):
     text = "\n".join(topic_lines(50))
     cli("train", stdin=text)
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "train", "--fresh"]
@@ -149,6 +160,21 @@ def test_a_warm_run_does_not_import_numba(cli, tmp_path):
     assert done.returncode == 0
     assert " numpy\n" in done.stderr
     assert " numba\n" not in done.stderr
+    if (sys.platform, platform.machine()) == ("linux", "x86_64"):
+        assert "llvmlite.binding" not in done.stderr
+
+
+def test_llvm_links_what_cannot_be_linked_directly():
+    values = np.arange(1, 40, dtype=np.float32)
+    code = object_code(take_logs._numba_type_, (values,), "scaled")
+    assert linker.link_directly(code.replace(b"\0log", b"\0l?g"), "scaled") is None
+    for link in (linker.link, linker.link_with_llvm):
+        logs, result = values.copy(), ctypes.c_int64()
+        words = ctypes.c_int64(id(logs) + object.__basicsize__)
+        ctypes.CFUNCTYPE(ctypes.c_int32)(link(code, "scaled"))(
+            ctypes.byref(result), None, ctypes.byref(words)
+        )
+        np.testing.assert_allclose(logs, 1.5 * np.log(values), rtol=1e-6)
 
 
 def test_a_damaged_or_unwritable_cache_only_costs_a_compilation(tmp_path):
