@@ -1,5 +1,6 @@
 """Array types and the few array helpers that every layer uses."""
 
+import ctypes
 import mmap
 import sys
 from contextlib import suppress
@@ -22,10 +23,17 @@ Float32s = Annotated[Array, np.float32]
 Float64s = Annotated[Array, np.float64]
 
 MADV_POPULATE_WRITE = 23  # which the mmap module has no name for
+C_LIBRARY = ctypes.CDLL(None)
+CACHE_LINE = 64  # bytes
+SMALL_PAGE_BYTES = 4 << 20
 
 
-def reserve(shape: tuple[int, ...] | int, dtype: DTypeLike) -> Array:
-    """Zeros that take memory only where they are written, so they never move or need to grow."""
+def reserve(shape: tuple[int, ...] | int, dtype: DTypeLike, scattered: bool = False) -> Array:
+    """Zeros that take memory only where they are written, so they never move or need to grow.
+
+    Rows are read at random, which is faster on huge pages. But half of one is wasted on average,
+    so an array of narrow rows starts on small pages, unless its rows are `scattered` all over it.
+    """
     length = max(1, int(np.prod(shape)) * np.dtype(dtype).itemsize)
     try:
         memory = mmap.mmap(-1, length, flags=mmap.MAP_PRIVATE)
@@ -33,10 +41,13 @@ def reserve(shape: tuple[int, ...] | int, dtype: DTypeLike) -> Array:
         raise Streamw2vError(
             f"Cannot reserve {length / 1e9:.1f} GB of memory; lower --max-vocab or --dim."
         ) from error
-    if hasattr(mmap, "MADV_HUGEPAGE"):
-        with suppress(OSError):  # Linux may be built without huge pages
-            memory.madvise(mmap.MADV_HUGEPAGE)  # rows are read at random, so the TLB matters
-    return np.ndarray(shape, dtype, memory)
+    array: Array = np.ndarray(shape, dtype, memory)
+    if sys.platform == "linux":
+        with suppress(OSError):  # it may be built without huge pages
+            memory.madvise(mmap.MADV_HUGEPAGE)
+            if array.strides[0] < CACHE_LINE and not scattered:
+                memory.madvise(mmap.MADV_NOHUGEPAGE, 0, SMALL_PAGE_BYTES)
+    return array
 
 
 def populate(array: Array, start: int, stop: int) -> None:
@@ -44,8 +55,9 @@ def populate(array: Array, start: int, stop: int) -> None:
     first, last = (min(row, len(array)) * array.strides[0] for row in (start, stop))
     first -= first % mmap.PAGESIZE
     if sys.platform == "linux" and isinstance(array.base, mmap.mmap) and first < last:
-        with suppress(OSError):  # before Linux 5.14
-            array.base.madvise(MADV_POPULATE_WRITE, first, last - first)
+        # mmap's own method holds the GIL. Before Linux 5.14 this does nothing.
+        span = ctypes.c_void_p(array.ctypes.data + first), ctypes.c_size_t(last - first)
+        C_LIBRARY.madvise(*span, MADV_POPULATE_WRITE)
 
 
 def lengths(matrix: Array) -> Array:

@@ -102,7 +102,7 @@ def _open_model(writer: ModelWriter, options: dict[str, Any], args: argparse.Nam
     model = saver.engine.model
     log.info(
         "Resuming %s from checkpoint %d%s: %s words, %s tokens read.",
-        writer.directory.path, saver.version, " and its journal" * bool(saver.journal_bytes),
+        writer.directory.path, saver.version, " and its journal" * bool(saver.journal.size),
         f"{len(model.rows):,}", f"{model.progress.tokens_read:,}",
     )  # fmt: skip
     if new_masks := model.settings.mask[len(saver.manifest["settings"]["mask"]) :]:

@@ -1,7 +1,6 @@
 """What a user should know about a model when a run ends."""
 
 from streamw2v.engine.engine import Engine
-from streamw2v.query.explain import no_vectors
 
 LARGE_SHARE = 0.1
 
@@ -9,6 +8,8 @@ LARGE_SHARE = 0.1
 def advice(engine: Engine) -> str | None:
     model = engine.model
     if not model.has_vectors:
+        from streamw2v.query.explain import no_vectors
+
         return engine.view.query(no_vectors)
     entries, min_count = model.lexicon.entries, model.settings.min_count
     words = entries.scores[: len(model.lexicon)] == 0

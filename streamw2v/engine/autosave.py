@@ -112,7 +112,7 @@ class Autosave:
         size, tokens = checkpoint_size(saver.engine.model), saver.tokens_since_checkpoint
         model = saver.engine.model
         is_at_risk = model.is_fragile and 2 * tokens > model.progress.tokens_kept
-        unsaved = Unsaved(tokens, size, saver.journal_bytes, idle, is_at_risk)
+        unsaved = Unsaved(tokens, size, saver.journal.size, idle, is_at_risk)
         return self._schedule.is_due(now, unsaved)
 
     def _write_entry(self) -> None:
@@ -120,7 +120,7 @@ class Autosave:
         saver = self.saver
         if not self._checkpoints.running_for():  # whose files would count twice
             slack = saver.writer.room() - checkpoint_size(saver.engine.model)
-            if 0 < slack < saver.journal_bytes + 3 * saver.last_entry_bytes:
+            if 0 < slack < saver.journal.size + 3 * saver.journal.last_entry_size:
                 return self.checkpoint()
         saver.write_entry(self._source.can_reread)
 

@@ -6,27 +6,35 @@ from typing import Any
 import numpy as np
 
 from streamw2v.arrays import Array, unit
-from streamw2v.query.words import PackedWords, pick
+from streamw2v.store.published import lines_where
 
 WATCHED_WORDS = 10_000
 MOVERS = 20
+COMPARED_AT_ONCE = 1000  # words, so that it takes little memory
 
 
 class Landmarks:
-    """The directions of one checkpoint's most frequent words."""
+    """The vectors of one checkpoint's most frequent words."""
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         rows = np.flatnonzero(arrays["norms"])
         if len(rows) > WATCHED_WORDS:
             rows = rows[np.argpartition(-arrays["counts"][rows], WATCHED_WORDS)[:WATCHED_WORDS]]
-        words = pick(PackedWords(arrays["words"]), rows)
-        self._places = dict(zip(words, range(len(words)), strict=True))
-        self._directions = unit(arrays["vectors"][rows])
+        is_watched = np.zeros(len(arrays["norms"]), bool)
+        is_watched[rows] = True
+        self._words = lines_where(is_watched, arrays["words"]).tobytes().decode().split("\n")[:-1]
+        self._vectors = arrays["vectors"][is_watched]
 
     def drift_since(self, earlier: "Landmarks | None") -> dict[str, Any] | None:
-        if earlier is None or not (words := [w for w in self._places if w in earlier._places]):
+        places = {word: place for place, word in enumerate(earlier._words)} if earlier else {}
+        pairs = [(i, places[word]) for i, word in enumerate(self._words) if word in places]
+        if not (earlier and pairs):
             return None
-        now, then = (l._directions[[l._places[w] for w in words]] for l in (self, earlier))  # noqa: E741
-        cosines = np.einsum("ij,ij->i", now, then).clip(-1, 1)
-        movers = [[words[i], float(cosines[i])] for i in np.argsort(cosines)[:MOVERS]]
-        return {"median_cosine": float(np.median(cosines)), "movers": movers}
+        cosines = np.concatenate([
+            np.vecdot(unit(self._vectors[part[:, 0]]), unit(earlier._vectors[part[:, 1]]))
+            for part in np.array_split(pairs, 1 + len(pairs) // COMPARED_AT_ONCE)
+        ]).clip(-1, 1)  # fmt: skip
+        order = np.argsort(cosines)
+        movers = [[self._words[pairs[i][0]], float(cosines[i])] for i in order[:MOVERS]]
+        middle = order[(len(order) - 1) // 2 : len(order) // 2 + 1]  # np.median is slow to import
+        return {"median_cosine": float(cosines[middle].mean()), "movers": movers}

@@ -6,20 +6,22 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from streamw2v.engine.autosave import Autosave
 from streamw2v.engine.engine import Engine
-from streamw2v.engine.live_view import Answer
 from streamw2v.engine.loop import Pass, Rate
 from streamw2v.engine.saver import Saver
 from streamw2v.model.repeats import Repeats
-from streamw2v.query.vectors import Vectors
 from streamw2v.sources.base import Source
 from streamw2v.status import Status, drift_of, movers_of
 from streamw2v.text.reader import TokenReader
+
+if TYPE_CHECKING:
+    from streamw2v.engine.live_view import Answer
+    from streamw2v.query.vectors import Vectors
 
 TICK = 0.1  # seconds, like all below
 STUCK_AFTER = 60.0
@@ -73,14 +75,14 @@ class Run:
                     self._autosave.checkpoint()
                 self._train_and_save(report)
             finally:
-                self._engine.view.expire()
+                self._engine.expire_view()
                 source.close()
 
     def stop(self) -> None:
         for source in self._sources:
             source.stop()
 
-    def query(self, question: Callable[[Vectors], Answer]) -> Answer:
+    def query(self, question: "Callable[[Vectors], Answer]") -> "Answer":
         return self._engine.view.query(question)
 
     def movers(self) -> list[tuple[str, float]]:

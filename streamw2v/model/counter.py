@@ -1,7 +1,7 @@
 """Counts the stream in bounded memory: words, phrases, and the ageing of their weights."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -9,12 +9,13 @@ from streamw2v.arrays import Array
 from streamw2v.model.entries import CANDIDATE, WAITING, discount
 from streamw2v.model.layout import GONE
 from streamw2v.model.lexicon import Lexicon, Lookup
-from streamw2v.model.phrases import PhraseRule, with_phrases
 from streamw2v.model.repeats import DROPPED_ID, DROPPED_TEMPLATE, NO_THINNING, Repeats, Thinning
 from streamw2v.model.sketch import Sketch
 from streamw2v.settings import Settings
-from streamw2v.text.event_order import Events
 from streamw2v.text.splitter import Tokens
+
+if TYPE_CHECKING:
+    from streamw2v.text.event_order import Events
 
 MOST_CANDIDATES = 1_000_000  # tokens counted beside a full vocabulary, or --max-vocab if more
 LETTERS_PER_TOKEN = 64  # on average; long tokens fill the table sooner
@@ -32,7 +33,7 @@ class Text(NamedTuple):
     tokens: Tokens
     lookup: Lookup
     thinning: Thinning
-    events: Events | None = None  # if the tokens are single events
+    events: "Events | None" = None  # if the tokens are single events
 
     @property
     def kept(self) -> int:
@@ -170,6 +171,8 @@ class Counter:
     def _with_phrases(self, ids: Array, is_new: bool) -> tuple[Array, list[Array]]:
         if self.pairs is None:
             return ids, []
+        from streamw2v.model.phrases import PhraseRule, with_phrases
+
         threshold, total = self._settings.phrase_threshold, self._total_weight
         heaviest = total / max(threshold, 1.0)  # a heavier word's pairs cannot reach the threshold
         rule = PhraseRule(threshold, PHRASE_DISCOUNT, total, 1.5, heaviest)

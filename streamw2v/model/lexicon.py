@@ -28,7 +28,10 @@ _SAVED: dict[str, DTypeLike] = {
 }
 _COLUMNS = _SAVED | {"journaled": np.int64, "starts": np.int64, "lengths": np.int32}
 _JOURNALED = ("counts", "aged", "scores")
-_FIRST_CAPACITY, _NEXT_CAPACITY = 2**16, 2**19  # ids; small steps would cost more than they save
+SAVED_ARRAYS = ("words", "forgotten", *(f"token_{name}" for name in _SAVED))  # `restore` reads
+_LEAST_CAPACITY = 2**21  # ids; columns take memory only as they are filled
+_FIRST_SLOTS, _NEXT_SLOTS = 2**17, 2**19  # small steps would cost more than they save
+_MOST_LOAD = 2 / 3  # of the slots
 
 
 class Lookup(NamedTuple):
@@ -46,7 +49,7 @@ class Lexicon:
     def __init__(self) -> None:
         self._numbering = 0  # goes up when ids change
         self.forgotten = np.empty(0, np.uint64)  # keys
-        self.entries = self._built({"keys": self.forgotten}, np.empty(0, np.uint8), _FIRST_CAPACITY)
+        self.entries = self._built({"keys": self.forgotten}, np.empty(0, np.uint8))
 
     def __len__(self) -> int:
         return int(self.entries.size[0])
@@ -98,14 +101,16 @@ class Lexicon:
         new_ids[ids] = np.arange(len(ids))
         columns = {name: getattr(self.entries, name)[ids] for name in _COLUMNS}
         columns["starts"] = columns["lengths"].cumsum() - columns["lengths"]
-        self.entries = self._built(columns, spell(self.entries, ids), len(self.entries.keys))
+        self.entries = self._built(columns, spell(self.entries, ids), len(kept))
         self._numbering += 1
         return new_ids
 
     def make_room(self, tokens: int = 0, letters: int = 0) -> None:
         in_use = self.entries.letters[: self.entries.size[1]]
-        if (needed := len(self) + len(self.forgotten) + tokens) > len(self.entries.keys):
-            self.entries = self._built(self._columns(_COLUMNS), in_use, max(needed, _NEXT_CAPACITY))
+        if (needed := len(self) + tokens) > len(self.entries.keys):
+            self.entries = self._built(self._columns(_COLUMNS), in_use, needed)
+        elif needed + len(self.forgotten) > _MOST_LOAD * len(self.entries.slots):
+            self.entries = self._indexed(self.entries, needed)
         if len(in_use) + letters > len(self.entries.letters):
             more = reserve(2 * (len(in_use) + letters), np.uint8)
             more[: len(in_use)] = in_use
@@ -114,8 +119,8 @@ class Lexicon:
     def populate(self) -> None:
         """Gets the memory that the next ids will need. Any thread may call this at any time."""
         entries, size = self.entries, len(self)
-        for name in ("keys", "counts", "aged", "row_of", "starts", "lengths"):
-            populate(getattr(entries, name), size, size + size // 4)
+        for name in ("keys", "counts", "row_of", "starts", "lengths"):
+            populate(getattr(entries, name), size, size + size // 16)
 
     def state(self) -> dict[str, Array]:
         columns = {f"token_{name}": column for name, column in self._columns(_SAVED).items()}
@@ -125,8 +130,7 @@ class Lexicon:
         self.forgotten = state["forgotten"].copy()
         columns = {name: state[f"token_{name}"] for name in _SAVED}
         columns["row_of"] = np.maximum(columns["row_of"], CANDIDATE)  # the waiting earn it again
-        capacity = len(columns["keys"]) + _FIRST_CAPACITY
-        self.entries = self._built(columns, np.empty(0, np.uint8), capacity)
+        self.entries = self._built(columns, np.empty(0, np.uint8))
         self.add_words(state["words"])
 
     def take_changes(self, also: Array) -> dict[str, Array]:
@@ -154,11 +158,12 @@ class Lexicon:
     def _columns(self, names: Iterable[str]) -> dict[str, Array]:
         return {name: getattr(self.entries, name)[: len(self)] for name in names}
 
-    def _built(self, columns: Mapping[str, Array], letters: Array, capacity: int) -> Entries:
+    def _built(self, columns: Mapping[str, Array], letters: Array, needed: int = 0) -> Entries:
         size = len(columns["keys"])
-        capacity = 1 << (max(capacity, size + len(self.forgotten)) - 1).bit_length()
+        needed = max(needed, size)
+        capacity = max(_LEAST_CAPACITY, 2 * needed)
         entries = Entries(
-            slots=reserve((2 * capacity, 2), np.uint64),
+            slots=np.empty((0, 2), np.uint64),
             scatter=int.from_bytes(os.urandom(8), signed=True) | 1,
             size=np.array([size, len(letters)]),
             letters=reserve(2 * len(letters) + 2**21, np.uint8),
@@ -167,6 +172,13 @@ class Lexicon:
         for name, column in columns.items():
             getattr(entries, name)[:size] = column
         entries.letters[: len(letters)] = letters
+        return self._indexed(entries, needed)
+
+    def _indexed(self, entries: Entries, needed: int) -> Entries:
+        """The same columns with new slots, for so many ids."""
+        slots = 1 << int((needed + len(self.forgotten)) / _MOST_LOAD).bit_length()
+        slots = max(slots, _FIRST_SLOTS if slots <= _FIRST_SLOTS else _NEXT_SLOTS)
+        entries = entries._replace(slots=reserve((slots, 2), np.uint64, scattered=True))
         kernels.index(entries, self.forgotten)
         return entries
 

@@ -1,7 +1,7 @@
 """A model's whole state, and the steps that change it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,13 +9,13 @@ from streamw2v.arrays import Array, populate
 from streamw2v.model.counter import Counter, Text
 from streamw2v.model.entries import CANDIDATE, renumber
 from streamw2v.model.hot_rows import heaviest
+from streamw2v.model.lazy_copy import LazyCopies
 from streamw2v.model.lexicon import weights_of, words_of
 from streamw2v.model.plan import Plan
 from streamw2v.model.progress import Progress
 from streamw2v.model.repeats import Repeats
 from streamw2v.model.replay import Excerpts, Replay
 from streamw2v.model.rows import Rows
-from streamw2v.model.sessions import OpenSessions
 from streamw2v.model.tables import NO_TABLES, Tables, build_tables, keep_chances
 from streamw2v.model.tree import Tree
 from streamw2v.model.weights import Weights
@@ -24,6 +24,9 @@ from streamw2v.settings import Settings
 from streamw2v.text.keys import NO_KEY
 from streamw2v.text.phrases import JOINER
 from streamw2v.text.splitter import split
+
+if TYPE_CHECKING:
+    from streamw2v.model.sessions import OpenSessions
 
 TABLES_EVERY = 1_000_000  # tokens, at most
 EVICT_EVERY = 500_000  # tokens, at most; an eviction makes all threads wait
@@ -48,11 +51,12 @@ class Model:
         self.tree = Tree(settings.max_vocab if settings.uses_tree else 0)
         self.hot_nodes = np.empty(0, np.int64)
         self.weights = Weights(settings)
+        self.row_copies = LazyCopies()  # of the weights, for a checkpoint that is being written
         self.replay = Replay(
             may_hold_out=settings.architecture == "skipgram" and settings.loss == "ns"
         )
         self.youth = Youth(settings, self.replay)
-        self.sessions = OpenSessions(settings) if settings.sessions else None
+        self.sessions = _open_sessions(settings) if settings.sessions else None
         self.epoch_sessions: OpenSessions | None = None  # of a later epoch, and never saved
         self.changes = 0  # goes up whenever there is something new to save
         self.forgettings = 0  # goes up whenever words or users are forgotten
@@ -88,7 +92,7 @@ class Model:
         ids = self.counter.reread(text)
         if not text.events:
             return ids
-        self.epoch_sessions = self.epoch_sessions or OpenSessions(self.settings)
+        self.epoch_sessions = self.epoch_sessions or _open_sessions(self.settings)
         return self.epoch_sessions.extend(ids, text.events).ids
 
     def admit(self, earned: Array, trained: Array | None = None) -> None:
@@ -126,7 +130,7 @@ class Model:
         if not self.progress.pretrained:
             self.weights.recentre(plan.rows)
         # Or page faults would take a third of the time in which counting holds up other threads.
-        populate(self.weights.matrices.inputs, plan.rows, plan.rows + plan.rows // 8)
+        populate(self.weights.matrices.inputs, plan.rows, plan.rows + plan.rows // 16)
         self.lexicon.populate()
         if tables.rows >= self._tables.rows:
             self._tables = tables
@@ -261,6 +265,7 @@ class Model:
                 self.rows.release(taken)
                 if self.settings.uses_tree:
                     self.tree.detach(taken)
+                self.row_copies.keep(taken)
                 self.weights.clear(taken)
                 self._start(rows, ids, now)
         elif len(rows):
@@ -294,10 +299,12 @@ class Model:
             self.tree.detach(np.array([row], np.int32))
             if row != last:
                 self.tree.move(last, row)
+        self.row_copies.keep(np.unique([row, last]))
         self.weights.move(last, row)
 
     def _renumber(self, new_ids: Array, *others: Array) -> None:
         in_sessions = [part.ids for part in (self.sessions, self.epoch_sessions) if part]
+        self.replay.copies.keep()
         for ids in (self.rows.ids, self.replay.ids, *in_sessions, *others):
             renumber(ids, new_ids)
 
@@ -311,3 +318,9 @@ class Model:
             return None
         # Another thread is building them, but the old ones are too small to go on with.
         return None if 2 * self._tables.rows < size else self._tables
+
+
+def _open_sessions(settings: Settings) -> "OpenSessions":
+    from streamw2v.model.sessions import OpenSessions  # which would slow every start
+
+    return OpenSessions(settings)

@@ -9,6 +9,7 @@ from numpy import uint64
 from streamw2v.arrays import Array, Int32s, Int64s, reserve
 from streamw2v.model.entries import SIGHTINGS, Entries, renumber
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
+from streamw2v.model.lazy_copy import LazyCopies
 from streamw2v.model.randomness import random_fraction
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import choose, prefetch
@@ -39,6 +40,7 @@ class Replay:
     def __init__(self, may_hold_out: bool = False) -> None:
         self._may_hold_out = may_hold_out
         self._ring = reserve(CAPACITY, np.int32)
+        self.copies = LazyCopies()  # for a checkpoint that is being written
         self.written = 0
         self._journaled = 0  # of those
         self._owed = 0  # tokens asked for and not yet given
@@ -70,6 +72,8 @@ class Replay:
         ids = ids[-CAPACITY:]
         head = self.written % CAPACITY
         _note_sightings(entries, ids, head, CAPACITY)
+        if self.copies:
+            self.copies.keep(np.arange(head, head + len(ids)) % CAPACITY)
         before, after = ids[: CAPACITY - head], ids[CAPACITY - head :]
         self._ring[head : head + len(before)], self._ring[: len(after)] = before, after
         self.written += len(ids)

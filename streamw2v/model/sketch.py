@@ -25,7 +25,7 @@ class Sketch:
 
     def __init__(self, capacity: int) -> None:
         buckets = 1 << (capacity // BUCKET).bit_length()
-        self.memory = reserve(2 * BUCKET * buckets, np.uint32)
+        self.memory = reserve(2 * BUCKET * buckets, np.uint32, scattered=True)
         self.cells = Cells(self.memory, self.memory.view(np.float32))
         self._counts = self.cells.counts.reshape(buckets, 2, BUCKET)[:, 1]
         self._journaled = reserve((buckets, BUCKET), np.float32)

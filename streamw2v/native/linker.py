@@ -10,6 +10,8 @@ import struct
 from functools import cache
 from typing import Any, NamedTuple
 
+from streamw2v.arrays import C_LIBRARY
+
 _ELF_64_LITTLE_ENDIAN, _X86_64 = b"\x7fELF\x02\x01", 62
 _FILE_HEADER = struct.Struct("<18xH20xQ12xH")  # machine, place of the sections' headers, number
 _SECTION, _SYMBOL, _RELOCATION = map(struct.Struct, ("<4xIQ8xQQII16x", "<I2xHQ8x", "<QIIq"))
@@ -18,7 +20,6 @@ _WRITABLE, _LOADED = 1, 2  # flags of a section
 _ABSOLUTE_64 = 1  # the one kind of relocation in LLVM's large code model
 _ALIGNMENT = 64  # of a section; no vector is wider
 
-_process = ctypes.CDLL(None)
 _mapped: list[mmap.mmap] = []  # for as long as the process lives
 
 
@@ -66,7 +67,7 @@ def link_directly(code: bytes, symbol: str) -> int | None:
                     return None
                 struct.pack_into("<Q", memory, starts[section.target] + offset, address + addend)
     span = ctypes.c_void_p(base), ctypes.c_size_t(len(memory))
-    if _process.mprotect(*span, mmap.PROT_READ | mmap.PROT_EXEC):
+    if C_LIBRARY.mprotect(*span, mmap.PROT_READ | mmap.PROT_EXEC):
         return None
     _mapped.append(memory)
     return addresses[names.index(symbol)]
@@ -82,9 +83,9 @@ def link_with_llvm(code: bytes, symbol: str) -> int:
 
 def _library_function(name: str) -> int | None:
     """Such as `log` or `memset`."""
-    if not (name and hasattr(_process, name)):
+    if not (name and hasattr(C_LIBRARY, name)):
         return None
-    return ctypes.cast(_process[name], ctypes.c_void_p).value
+    return ctypes.cast(C_LIBRARY[name], ctypes.c_void_p).value
 
 
 @cache

@@ -4,15 +4,15 @@ import io
 import math
 import mmap
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import msgpack
 import numpy as np
 import xxhash
 
-CHUNK_BYTES = 1 << 22  # stays in the cache between being hashed and being written
+CHUNK_BYTES = 1 << 20  # stays in the cache between being hashed and being written
 CHECKSUM_LENGTH = 16
 
 
@@ -20,7 +20,19 @@ class DamagedError(Exception):
     """A checkpoint's file is not what was written."""
 
 
-def write_array(path: Path, array: np.ndarray, private: bool) -> str:
+class Streamed(NamedTuple):
+    """An array that is read a few rows at a time, as it is written."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[slice], np.ndarray]
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+def write_array(path: Path, array: np.ndarray | Streamed, private: bool) -> str:
     """Write a .npy file, and return its checksum. `array` may be strided."""
     return _write(path, _npy_chunks(array), private)
 
@@ -76,13 +88,14 @@ def npy_header(dtype: np.dtype[Any], shape: tuple[int, ...]) -> bytes:
     return header.getvalue()
 
 
-def _npy_chunks(array: np.ndarray) -> Iterator[bytes | memoryview]:
+def _npy_chunks(array: np.ndarray | Streamed) -> Iterator[bytes | memoryview]:
     yield npy_header(array.dtype, array.shape)
-    if array.size:
-        rows = np.atleast_1d(array)
-        step = max(1, CHUNK_BYTES * len(rows) // rows.nbytes)
-        for start in range(0, len(rows), step):
-            yield rows[start : start + step].ravel().view(np.uint8).data
+    if array.nbytes:
+        read = array.read if isinstance(array, Streamed) else np.atleast_1d(array).__getitem__
+        rows = array.shape[0] if array.shape else 1
+        step = max(1, CHUNK_BYTES * rows // array.nbytes)
+        for start in range(0, rows, step):
+            yield read(slice(start, start + step)).ravel().view(np.uint8).data
 
 
 def _write(path: Path, chunks: Iterable[bytes | memoryview], private: bool) -> str:

@@ -7,21 +7,14 @@ import numpy as np
 
 from streamw2v.arrays import Array
 from streamw2v.model.entries import Entries
-from streamw2v.model.lexicon import Lexicon
+from streamw2v.model.lexicon import SAVED_ARRAYS, Lexicon
 from streamw2v.model.replay import Replay
 from streamw2v.store import journal
 from streamw2v.store.reader import ModelDirectory
 
 RECENT_TOKENS = 4_000_000  # more would make `score` slow to start
 
-_TOKEN_COLUMNS = ("keys", "counts", "aged", "scores", "row_of", "sightings")
-_ARRAYS = [
-    "words",
-    "forgotten",
-    "replay",
-    "replay_written",
-    *(f"token_{n}" for n in _TOKEN_COLUMNS),
-]
+_ARRAYS = [*SAVED_ARRAYS, "replay", "replay_written"]
 
 
 class History(NamedTuple):

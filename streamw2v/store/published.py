@@ -19,11 +19,16 @@ _ROWS = {
 }
 
 
+def lines_where(is_wanted: Array, text: Array) -> Array:
+    lengths = np.diff(np.flatnonzero(text == ord("\n")), prepend=-1)
+    lines: Array = text[np.repeat(is_wanted, lengths)]
+    return lines
+
+
 def phrase_arrays(arrays: Mapping[str, Array]) -> dict[str, Array]:
     is_phrase = arrays["scores"] > 0
-    lengths = np.diff(np.flatnonzero(arrays["words"] == ord("\n")), prepend=-1)
     return {
-        "phrases": arrays["words"][np.repeat(is_phrase, lengths)],
+        "phrases": lines_where(is_phrase, arrays["words"]),
         "phrase_counts": arrays["counts"][is_phrase],
         "phrase_scores": arrays["scores"][is_phrase],
     }

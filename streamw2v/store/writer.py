@@ -15,7 +15,7 @@ import numpy as np
 
 from streamw2v.errors import Streamw2vError
 from streamw2v.store import journal, layout
-from streamw2v.store.files import DamagedError, write_array, write_manifest
+from streamw2v.store.files import DamagedError, Streamed, write_array, write_manifest
 from streamw2v.store.journal import Entry, Place
 from streamw2v.store.lock import ModelBusyError, locked
 from streamw2v.store.owner import Owner
@@ -24,8 +24,10 @@ from streamw2v.store.reader import Checkpoint, ModelDirectory
 __all__ = ["ModelBusyError", "ModelWriter", "SaveError"]
 
 DAY = 24 * 3600
-WRITING_THREADS = 6  # they mostly wait for the disk
+WRITING_THREADS, SYNCING_THREADS = 3, 8
 FOUND_IN_EMPTY_FOLDERS = {"lost+found", ".DS_Store", ".gitkeep", ".gitignore"}
+
+Arrays = Mapping[str, np.ndarray | Streamed]
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +74,7 @@ class ModelWriter:
                 log.info("The journal's last %s bytes are not used.", f"{dropped:,}")
         return journal.size(self._path)
 
-    def save(self, manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> int:
+    def save(self, manifest: Mapping[str, Any], arrays: Arrays) -> int:
         """All the steps of a checkpoint, for arrays that do not change. Returns its version."""
         self.publish(version := self.next_version(), manifest, arrays)
         self.drop_journal_before(version)
@@ -86,7 +88,7 @@ class ModelWriter:
         return max(self._last_version, *used, 0) + 1
 
     def publish(
-        self, version: int, manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray],
+        self, version: int, manifest: Mapping[str, Any], arrays: Arrays,
         release: Callable[[], None] = lambda: None,
     ) -> None:  # fmt: skip
         """Makes a checkpoint durable. The arrays must not change until `release` is called."""
@@ -102,7 +104,7 @@ class ModelWriter:
             self._owner.give(files)
             public = [f for f in files if f.stem in layout.PUBLIC_ARRAYS or f.suffix != ".npy"]
             self._owner.give([temporary, *public], public=True)
-            with ThreadPoolExecutor(WRITING_THREADS) as pool:
+            with ThreadPoolExecutor(SYNCING_THREADS) as pool:
                 list(pool.map(layout.sync, [*files, temporary]))
             # 2. Spend the version, so that deleting the checkpoint cannot bring it back.
             self._spend(version)
@@ -169,11 +171,14 @@ class ModelWriter:
 
     def room(self) -> int:
         """The bytes that a checkpoint may take, if all but the newest make way."""
+        return self._room_without(self.directory.versions()[:-1])
+
+    def _room_without(self, versions: Iterable[int]) -> int:
         try:
             room = shutil.disk_usage(self._path).free
         except OSError as error:
             raise self._failure("the model", error) from error
-        for version in self.directory.versions()[:-1]:
+        for version in versions:
             with suppress(FileNotFoundError):  # it is being pruned
                 room += sum(f.stat().st_size for f in self.directory.folder(version).iterdir())
         return room
@@ -184,9 +189,7 @@ class ModelWriter:
             "what was saved before is intact, so free some space or check the disk."
         )
 
-    def _write_making_room(
-        self, folder: Path, manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
-    ) -> None:
+    def _write_making_room(self, folder: Path, manifest: Mapping[str, Any], arrays: Arrays) -> None:
         """On a full disk the oldest checkpoints go, but only if that leaves enough room."""
         while True:
             try:
@@ -198,7 +201,8 @@ class ModelWriter:
                 needed = sum(array.nbytes for array in arrays.values())
                 versions = self.directory.versions()
                 kept = next(filter(self._is_intact, reversed(versions)), 0)
-                if not (spare := [v for v in versions if v < kept]) or self.room() < needed:
+                spare = [version for version in versions if version < kept]
+                if not spare or self._room_without(spare) < needed:
                     raise
                 log.warning("The disk is full, so checkpoint %d makes room.", spare[0])
                 self._delete(spare[:1])
@@ -280,15 +284,17 @@ def _only_warning() -> Iterator[None]:
         log.warning("The checkpoint is saved, but older files remain: %s", error)
 
 
-def _write_folder(
-    folder: Path, manifest: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
-) -> None:
+def _write_folder(folder: Path, manifest: Mapping[str, Any], arrays: Arrays) -> None:
     def write(name: str) -> str:
         private = name not in layout.PUBLIC_ARRAYS
         return write_array(folder / f"{name}.npy", arrays[name], private)
 
     folder.mkdir()
     names = sorted(arrays, key=lambda name: -arrays[name].nbytes)
+    streamed = [name for name in names if isinstance(arrays[name], Streamed)]
+    checksums: dict[str, str] = {}
     with ThreadPoolExecutor(WRITING_THREADS) as pool:
-        checksums = dict(zip(names, pool.map(write, names), strict=True))
+        # Reading the streamed ones may fill in others.
+        for some in (streamed, [name for name in names if name not in streamed]):
+            checksums.update(zip(some, pool.map(write, some), strict=True))
     write_manifest(folder / layout.MANIFEST, {**manifest, "checksums": checksums})

@@ -10,7 +10,7 @@ import pytest
 
 from streamw2v import Vectors, Word2Vec
 from streamw2v.arrays import unit
-from streamw2v.engine import saver as saver_module
+from streamw2v.engine import journaling as journal_module
 from streamw2v.engine.autosave import Autosave
 from streamw2v.engine.saver import Saver
 from streamw2v.model import counter, replay
@@ -108,16 +108,16 @@ def test_phrases_that_the_journal_alone_has_are_listed_and_still_joined(cli, tmp
 
 
 def test_new_words_are_written_even_past_the_allowance_and_others_follow(tmp_path, monkeypatch):
-    monkeypatch.setattr(saver_module, "ROW_BYTES_SAVED_UP", 0)
-    monkeypatch.setattr(saver_module, "ROW_BYTES_PER_TOKEN", 0)
+    monkeypatch.setattr(journal_module, "ROW_BYTES_SAVED_UP", 0)
+    monkeypatch.setattr(journal_module, "ROW_BYTES_PER_TOKEN", 0)
     with journaling(tmp_path, replay=0) as (model, saver, step):
         old = model["cata"]
         step(SKY)
         read = Vectors.load(tmp_path)
         assert unit(read["skya"]) @ unit(model["skya"]) > 0.9999
         assert np.array_equal(read["cata"], old)
-        monkeypatch.setattr(saver_module, "ROW_BYTES_SAVED_UP", 10**9)
-        monkeypatch.setattr(saver_module, "ROW_BYTES_PER_SECOND", 10**12)
+        monkeypatch.setattr(journal_module, "ROW_BYTES_SAVED_UP", 10**9)
+        monkeypatch.setattr(journal_module, "ROW_BYTES_PER_SECOND", 10**12)
         while saver.needs_entry:
             saver.write_entry()
     assert np.array_equal(Vectors.load(tmp_path)["cata"], model["cata"])
