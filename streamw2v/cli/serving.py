@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streamw2v.errors import UsageError
-from streamw2v.serve.access import TOKEN_VARIABLE, Access
+from streamw2v.serve import TOKEN_VARIABLE
 
 if TYPE_CHECKING:
     from streamw2v.serve.served import Served
@@ -34,6 +34,8 @@ def serve_in_background(
     search_threads: int | None = 1,
 ) -> AbstractContextManager[str]:
     """Serves while the block runs, and gives the URL. A bad address fails on entry."""
+    from streamw2v.serve.access import Access
+
     access = Access(_token(args), public=args.no_auth)
     from streamw2v.serve.server import serving
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.serve import TOKEN_VARIABLE
 
-TOKEN_VARIABLE = "STREAMW2V_TOKEN"
 LOOPBACK = "127.0.0.1"
 
 
