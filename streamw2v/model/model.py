@@ -1,5 +1,6 @@
 """A model's whole state, and the steps that change it."""
 
+import random
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -61,7 +62,7 @@ class Model:
         self.changes = 0  # goes up whenever there is something new to save
         self.forgettings = 0  # goes up whenever words or users are forgotten
         self.to_retrain = 0  # tokens whose training a crash has undone in part
-        self._rng = np.random.default_rng(settings.seed)
+        self._rng = random.Random(settings.seed)  # numpy's takes long to import
         self._waiting: list[Array] = []  # ids that have earned a row in a full vocabulary
         self._tables = NO_TABLES
         self._tables_planned = (0, 0)  # tokens kept and rows, when they last were
@@ -119,7 +120,7 @@ class Model:
         self.changes += 1
         self.progress.tokens_trained += len(ids) + self.replay.size(excerpts)
         self.progress.learning_rate = rate
-        seed, now = int(self._rng.integers(2**62)), self.progress.tokens_kept
+        seed, now = self._rng.getrandbits(62), self.progress.tokens_kept
         state = self.lexicon.entries, len(self.rows), self._current_tables()
         return Plan(ids, is_new, excerpts, *state, rate, seed, now, replayed > 0)
 
@@ -247,7 +248,7 @@ class Model:
 
     def restore(self, state: Mapping[str, Array]) -> None:
         """Into a new model, whose `progress` is set."""
-        self._rng = np.random.default_rng([self.settings.seed, self.progress.tokens_trained])
+        self._rng = random.Random(self.settings.seed + (self.progress.tokens_trained << 64))
         for part in (self.counter, self.rows, self.weights):
             part.restore(state)
         self.repeats.apply(state)
