@@ -99,4 +99,5 @@ def run() -> NoReturn:
     log.setLevel(logging.INFO)
     with background_stderr() if sys.argv[1:2] in (["train"], ["serve"]) else nullcontext():
         status = main(sys.argv[1:])
+    gc.freeze()  # or the interpreter would look for garbage among all its objects as it exits
     sys.exit(status)

@@ -4,6 +4,7 @@ import io
 import math
 import mmap
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -15,9 +16,15 @@ import xxhash
 CHUNK_BYTES = 1 << 20  # stays in the cache between being hashed and being written
 CHECKSUM_LENGTH = 16
 
+_ZEROS = bytes(CHUNK_BYTES)
+
 
 class DamagedError(Exception):
     """A checkpoint's file is not what was written."""
+
+
+class _MappedFile(mmap.mmap):
+    """Unlike other memory, it loses nothing when its pages are released."""
 
 
 class Streamed(NamedTuple):
@@ -42,12 +49,30 @@ def read_array(path: Path, checksum: str) -> np.ndarray:
     with path.open("rb") as file:
         if os.fstat(file.fileno()).st_size == 0:
             raise DamagedError(f"{path.name} is empty")
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        mapped = _MappedFile(file.fileno(), 0, access=mmap.ACCESS_READ)
         if xxhash.xxh3_64_hexdigest(mapped) != checksum:
             raise DamagedError(f"{path.name} fails its checksum")
         np.lib.format.read_magic(file)
         shape, _, dtype = np.lib.format.read_array_header_1_0(file)
         return np.frombuffer(mapped, dtype, math.prod(shape), file.tell()).reshape(shape)
+
+
+def is_intact(path: Path, checksum: str) -> bool:
+    """Unlike `read_array`, this holds none of the file in memory."""
+    found = xxhash.xxh3_64()
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(CHUNK_BYTES):
+            found.update(chunk)
+    return found.hexdigest() == checksum
+
+
+def release_pages(array: np.ndarray) -> None:
+    """Takes what was read of a mapped file out of this process's memory. It can be read again."""
+    base: Any = array
+    while isinstance(base, np.ndarray | memoryview):
+        base = base.base if isinstance(base, np.ndarray) else base.obj
+    if isinstance(base, _MappedFile):
+        base.madvise(mmap.MADV_DONTNEED)
 
 
 def write_manifest(path: Path, manifest: Mapping[str, Any]) -> None:
@@ -103,5 +128,19 @@ def _write(path: Path, chunks: Iterable[bytes | memoryview], private: bool) -> s
     with create(path, private) as file:
         for chunk in chunks:
             checksum.update(chunk)
-            file.write(chunk)
+            if _ZEROS.startswith(chunk):  # as whole arrays are, for features that are not used
+                file.truncate(file.seek(len(chunk), os.SEEK_CUR))
+            else:
+                file.write(chunk)
+                _start_flushing(file, len(chunk), keep_cached=not private)
     return checksum.hexdigest()
+
+
+def _start_flushing(file: BinaryIO, length: int, keep_cached: bool) -> None:
+    """Has the disk work on the last `length` bytes while the next are being made.
+
+    Without `keep_cached`, what it has finished leaves the cache, whose memory is then used again.
+    """
+    if sys.platform == "linux" and length >= CHUNK_BYTES // 2:
+        start = file.tell() - length if keep_cached else 0
+        os.posix_fadvise(file.fileno(), start, file.tell() - start, os.POSIX_FADV_DONTNEED)

@@ -14,6 +14,7 @@ from streamw2v.model.progress import Progress
 from streamw2v.model.repeats import presumed_kept
 from streamw2v.settings import Settings
 from streamw2v.store import journal, layout
+from streamw2v.store.files import release_pages
 from streamw2v.store.published import phrase_arrays
 from streamw2v.store.reader import Checkpoint, ModelDirectory
 
@@ -30,6 +31,15 @@ class Loaded(NamedTuple):
     model: Model
     checkpoint: Checkpoint
     journal_end: journal.Place
+
+
+class _OneAtATime(dict[str, Array]):
+    """Or a checkpoint's mapped files would all be in memory beside the model made from them."""
+
+    def __getitem__(self, name: str) -> Array:
+        for array in self.values():
+            release_pages(array)
+        return super().__getitem__(name)
 
 
 def contents(model: Model) -> Contents:
@@ -100,7 +110,7 @@ def restore_model(saved: Checkpoint | Contents, options: Mapping[str, Any]) -> M
         model = Model(settings)
     model.positions, model.progress = dict(manifest["positions"]), Progress(**manifest["progress"])
     if not is_blank:
-        model.restore(arrays)
+        model.restore(_OneAtATime(arrays))
     return model
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from streamw2v.errors import Streamw2vError
 from streamw2v.store import layout
-from streamw2v.store.files import DamagedError, read_array, read_manifest
+from streamw2v.store.files import DamagedError, is_intact, read_array, read_manifest
 from streamw2v.store.journal import Place, read_entries, updated
 from streamw2v.store.published import PHRASE_ARRAYS, PHRASE_SOURCES, Patching
 
@@ -124,6 +124,13 @@ class ModelDirectory:
         except (FileNotFoundError, NotADirectoryError) as error:
             raise DamagedError(f"{Path(error.filename).name} is missing") from error
         return Checkpoint(version, manifest, arrays, Place(version), manifest["saved_at"])
+
+    def is_intact(self, version: int) -> bool:
+        try:
+            checksums = self.read(version, names=()).manifest["checksums"].items()
+            return all(is_intact(self.folder(version) / f"{n}.npy", c) for n, c in checksums)
+        except (DamagedError, FileNotFoundError):
+            return False
 
     def _why_empty(self) -> str:
         if self.path.is_file():

@@ -136,11 +136,13 @@ class ModelWriter:
                 self._delete(tainted)
             if len(older := [version for version in older if version not in tainted]) < 2:
                 return
-            previous = next(filter(self._is_intact, older), 0)
+            previous = next(filter(self.directory.is_intact, older), 0)
             rest = [version for version in older if version < previous]
             # The daily one is the oldest of the last 24 hours, or else the newest of the rest.
             choices = [*filter(self._is_recent, reversed(rest)), *rest]
-            self._daily = next((v for v in choices if v == self._daily or self._is_intact(v)), None)
+            self._daily = next(
+                (v for v in choices if v == self._daily or self.directory.is_intact(v)), None
+            )
             self._delete(version for version in older if version not in (previous, self._daily))
 
     def discard_older(self) -> None:
@@ -200,7 +202,7 @@ class ModelWriter:
                 shutil.rmtree(folder, ignore_errors=True)
                 needed = sum(array.nbytes for array in arrays.values())
                 versions = self.directory.versions()
-                kept = next(filter(self._is_intact, reversed(versions)), 0)
+                kept = next(filter(self.directory.is_intact, reversed(versions)), 0)
                 spare = [version for version in versions if version < kept]
                 if not spare or self._room_without(spare) < needed:
                     raise
@@ -251,13 +253,6 @@ class ModelWriter:
             for path in [*filter(Path.exists, paths), *map(self.directory.folder, older)]:
                 path.rename(aside / path.name)
             log.warning("The model that was in %s is set aside in %s.", self._path, aside)
-
-    def _is_intact(self, version: int) -> bool:
-        try:
-            self.directory.read(version)
-        except DamagedError:
-            return False
-        return True
 
     def _is_recent(self, version: int) -> bool:
         try:
