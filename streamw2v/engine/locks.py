@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from _thread import LockType
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -13,8 +14,8 @@ from streamw2v.errors import Streamw2vError
 class Ticket(NamedTuple):
     """A block's place in the source's order."""
 
-    before: threading.Event  # set once the block before it is counted
-    own: threading.Event
+    before: LockType  # held until the block before it is counted
+    own: LockType
 
 
 class Locks:
@@ -31,7 +32,7 @@ class Locks:
     `view` is the readers' own. Its holder takes no other, and training never takes it.
     """
 
-    _last: threading.Event  # of the last ticket
+    _last: LockType  # of the last ticket
 
     def __init__(self) -> None:
         self._torn = False
@@ -40,7 +41,8 @@ class Locks:
 
     def take_ticket(self) -> Ticket:
         """Call this while holding `source`, and pass the ticket to `in_order` without fail."""
-        ticket = Ticket(self._last, threading.Event())
+        ticket = Ticket(self._last, threading.Lock())
+        ticket.own.acquire()
         self._last = ticket.own
         return ticket
 
@@ -50,12 +52,12 @@ class Locks:
         self.check()
         try:
             if ticket:
-                ticket.before.wait()
+                ticket.before.acquire()
             with self._state:
                 yield
         finally:
             if ticket:
-                ticket.own.set()
+                ticket.own.release()
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -86,8 +88,7 @@ class Locks:
         self.run, self.saving, self.journal = threading.Lock(), threading.RLock(), threading.RLock()
         self.source, self.view = threading.Lock(), threading.Lock()
         self._state, self._finished = threading.RLock(), threading.Condition()
-        self._last = threading.Event()
-        self._last.set()
+        self._last = threading.Lock()
         self.training = 0  # threads
 
     def _after_fork(self) -> None:

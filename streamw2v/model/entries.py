@@ -7,7 +7,7 @@ from numpy import int64, uint64
 from streamw2v.arrays import Bytes, Float32s, Float64s, Int32s, Int64s, UInt32s, UInt64s
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
 from streamw2v.native.kernel import compiled
-from streamw2v.native.simd import choose, mix, prefetch
+from streamw2v.native.simd import choose, count_trailing_zeros, prefetch
 from streamw2v.text.keys import NO_KEY
 from streamw2v.text.layout import LF, SPACE
 
@@ -17,6 +17,7 @@ WAITING = -2  # has earned one, and gets it at the next eviction
 
 SIGHTINGS = 5
 NEVER = 2**63 - 1
+LINE_WORDS = 8  # of `slots`, in a cache line
 LOOKAHEAD = 24  # keys by which prefetching runs ahead
 
 
@@ -45,7 +46,11 @@ def weight_of(entries: Entries, token: int) -> float:
 
 @compiled
 def _home(entries: Entries, key: uint64) -> uint64:
-    return uint64(mix(key, uint64(entries.scatter)) & uint64(len(entries.slots) - 1))
+    """The top bits of a product, which is a universal hash."""
+    return uint64(
+        key * uint64(entries.scatter)
+        >> uint64(64 - count_trailing_zeros(uint64(len(entries.slots))))
+    )
 
 
 @compiled
@@ -86,12 +91,22 @@ def id_for(entries: Entries, key: uint64) -> int:
 @compiled
 def look_up(entries: Entries, keys: UInt64s, ids: Int32s, missed: Int32s) -> int:
     """Fills in each key's id. Lists the places of those that have none, and returns how many."""
-    n = 0
+    slots, away = entries.slots, 0
+    # Most keys are in their home slot. The others are only listed here, so that nothing branches.
     for i in range(len(keys)):
         _prefetch_ahead(entries, keys, i)
-        found = choose(keys[i] == NO_KEY, END, id_of(entries, keys[i]))
-        ids[i], missed[uint64(n)] = found, i
-        n += found == GONE
+        key = keys[i]
+        home = _home(entries, key)
+        stored = int64(slots[home, 1])
+        ids[i], missed[uint64(away)] = choose(key == NO_KEY, END, stored - 1), i
+        away += (key != NO_KEY) & ((slots[home, 0] != key) | (stored <= 0))
+    n = 0
+    for k in range(away):
+        ahead = keys[uint64(missed[uint64(min(k + LOOKAHEAD // 2, away - 1))])]
+        prefetch(slots, 2 * int64(_home(entries, ahead)) + LINE_WORDS)
+        place = uint64(missed[k])
+        ids[place], missed[uint64(n)] = id_of(entries, keys[place]), place
+        n += ids[place] == GONE
     return n
 
 

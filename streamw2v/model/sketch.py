@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import int64, uint32, uint64
+from numpy import float32, int64, uint32, uint64
 
 from streamw2v.arrays import Array, Float32s, UInt32s, reserve
 from streamw2v.native.kernel import compiled
-from streamw2v.native.simd import prefetch
+from streamw2v.native.simd import choose, prefetch
 
 BUCKET = 8  # keys
+NOT_RARE = 2**62
 GROWTH = 1.1  # of a count, before it is a change worth writing down
 
 
@@ -71,19 +72,18 @@ def tally(cells: Cells, key: uint64, add: int) -> float:
     """
     first = _bucket(cells, key)
     counts, fingerprint = first + uint64(BUCKET), uint32(key >> uint64(32))
-    found, rarest = -1, 0
-    least = cells.counts[counts]
+    # No branches, since nothing here can be predicted. Counts order as their bits do.
+    found, rarest = -1, NOT_RARE
     for i in range(BUCKET):
-        found = i if cells.fingerprints[first + uint64(i)] == fingerprint else found
-        seen = cells.counts[counts + uint64(i)]
-        rarest, least = (i, seen) if seen < least else (rarest, least)
-    if found >= 0:
-        cells.counts[counts + uint64(found)] += add
-        return float(cells.counts[counts + uint64(found)])
-    if add and least > 1:
-        cells.counts[counts + uint64(rarest)] -= 1
-    elif add:
-        cells.fingerprints[first + uint64(rarest)] = fingerprint
-        cells.counts[counts + uint64(rarest)] = 1
-        return 1.0
-    return 0.0
+        found = choose(cells.fingerprints[first + uint64(i)] == fingerprint, i, found)
+        rarest = min(rarest, int(int64(cells.fingerprints[counts + uint64(i)])) * BUCKET + i)
+    is_known = found >= 0
+    at = uint64(choose(is_known, found, rarest & (BUCKET - 1)))
+    count = cells.counts[counts + at]
+    if not add:
+        return float(count * is_known)
+    is_in = is_known | (count <= 1)
+    count = count * float32(is_known | (count > 1)) + float32(2 * is_in - 1)
+    cells.counts[counts + at] = count
+    cells.fingerprints[first + at] = choose(is_in, fingerprint, cells.fingerprints[first + at])
+    return float(count * float32(is_in))

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import llvmlite
-import numpy as np
+from numpy import ndarray
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 from xxhash import xxh3_128
 
@@ -29,7 +29,8 @@ from streamw2v.native.linker import link
 log = logging.getLogger(__name__)
 
 # numba's convention: status = entry(&result, &exception, arguments)
-_Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
+_Entry = ctypes.CFUNCTYPE(ctypes.c_int32)
+_Results = ctypes.c_int64 * 1  # it gets one of the two
 _OBJECT_HEADER = object.__basicsize__
 _IMPORT = re.compile(r"from (streamw2v[\w.]*) import (.*)")
 _CPU_LINE = re.compile(r"^(vendor_id|cpu family|model|flags)\s*: (.*)", re.MULTILINE)
@@ -61,11 +62,11 @@ class MachineCode:
         words: list[int] = []
         kinds = _flatten(arguments, words)
         entry = self._entries.get(kinds) or self._load(kinds, arguments)
-        result, exception = ctypes.c_int64(), ctypes.c_void_p()
-        packed = struct.pack(f"{len(words)}q", *words)
-        if entry(ctypes.byref(result), ctypes.byref(exception), packed):
+        results = _Results()
+        if entry(results, results, _packing(len(words))(*words)):
             raise IndexError(f"kernel {self._name} went out of bounds")
-        return result.value
+        result: int = results[0]
+        return result
 
     def _load(self, kinds: tuple[Any, ...], arguments: tuple[Any, ...]) -> Callable[..., int]:
         sources = _sources_digest(self._name.rpartition(".")[0])
@@ -93,7 +94,7 @@ def _flatten(values: Iterable[Any], words: list[int]) -> tuple[Any, ...]:
     """Appends `values` as the 64-bit words that `compiler` unpacks, and returns their types."""
     kinds: list[Any] = []
     for value in values:
-        if isinstance(value, np.ndarray):
+        if isinstance(value, ndarray):
             if not value.flags.c_contiguous:
                 raise TypeError("kernels take contiguous arrays")
             # The kernel reads the address and shape from the array object; Python is slow at that.
@@ -108,6 +109,11 @@ def _flatten(values: Iterable[Any], words: list[int]) -> tuple[Any, ...]:
             words.append(value)
             kinds.append(int)
     return tuple(kinds)
+
+
+@cache
+def _packing(words: int) -> Callable[..., bytes]:
+    return struct.Struct(f"{words}q").pack
 
 
 @cache
