@@ -2,6 +2,9 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 OLDEST := .cache/oldest
+# Processes. Four suit even two cores, since many tests wait for a server or a timer.
+JOBS ?= 4
+PYTEST := -m pytest --numprocesses $(JOBS) --dist loadgroup
 
 .PHONY: demo test test-cluster test-oldest lint bench kafka
 
@@ -13,15 +16,15 @@ demo: .venv/installed
 	done
 
 test: .venv/dev-installed
-	$(BIN)/python -m pytest -m "not cluster"
+	$(BIN)/python $(PYTEST) -m "not cluster"
 
 # Ray is started in a network namespace of its own, which needs root.
 test-cluster: .venv/dev-installed
-	$(BIN)/python -m pytest -m cluster
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup -m cluster
 
 # Its own kernel cache, or machine code from a newer numba could stand in for the oldest one's.
 test-oldest: $(OLDEST)/installed
-	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels $(OLDEST)/bin/python -m pytest -m "not cluster"
+	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels $(OLDEST)/bin/python $(PYTEST) -m "not cluster"
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -1,8 +1,26 @@
+import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from rigs import COMMAND
+
+TESTS = Path(__file__).parent
+SHARING_A_SERVER = [TESTS / "sources" / "kafka", TESTS / "serve" / "page"]
+
+# The tests start hundreds of processes, and each would take twice as long with no cached bytecode.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# As the command does: idle BLAS threads spin, and would take the cores from other tests.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share fixtures go to one of pytest-xdist's processes, which makes them once."""
+    for item in items:
+        group = item.path.parent if item.path.parent in SHARING_A_SERVER else item.path
+        item.add_marker(pytest.mark.xdist_group(str(group.relative_to(TESTS))))
 
 
 @pytest.fixture
