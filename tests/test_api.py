@@ -77,6 +77,7 @@ def test_queries_see_what_was_just_learned_and_a_copy_does_not():
     assert model.similarity("skya", "skyb") > model.similarity("skya", "cara")
     assert np.array_equal(copy["cata"], vector)
     assert not np.array_equal(model["cata"], vector)
+    pytest.importorskip("gensim")
     assert np.array_equal(model.to_gensim()["skya"], model.wv["skya"])
 
 

@@ -200,6 +200,7 @@ def test_every_export_is_the_commands(phrased, tmp_path):
 def test_evaluation_agrees_with_gensim(phrased, tmp_path):
     pairs = "cata\tcatb\t9\ncata\tseab\t2\nlawa\tlawc\t8\nlawa\tcarb\t1\nno\tcata\t5\n"
     (path := tmp_path / "pairs.tsv").write_text(pairs)
+    pytest.importorskip("gensim")
     pearson, spearman, _ = phrased.to_gensim().evaluate_word_pairs(path)
     assert phrased.evaluate(path) == pytest.approx((spearman[0], pearson[0], 4, 5), abs=1e-5)
 

@@ -9,11 +9,11 @@ from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 
 from rigs import COMMAND
 from streamw2v import Vectors, Word2Vec
 from streamw2v.store.reader import ModelDirectory
+from tests.support import read_by_gensim
 from tests.support.learning import purity, topic_lines
 
 TEXT = "\n".join(topic_lines(300)) + "\n"
@@ -52,7 +52,7 @@ def test_text_in_neighbours_and_a_gensim_file_out(cli, tmp_path):
     cli("train", stdin=TEXT.title())
     assert cli("similar", "Cata").stdout.startswith("cat")
     cli("export", "out.bin")
-    assert purity(KeyedVectors.load_word2vec_format(tmp_path / "out.bin", binary=True)) > 0.95
+    assert purity(read_by_gensim(tmp_path / "out.bin", binary=True)) > 0.95
 
 
 def test_a_second_run_resumes_and_keeps_the_settings(cli, model):

@@ -3,7 +3,6 @@
 import inspect
 import random
 
-import gensim
 import numpy as np
 import pytest
 
@@ -11,6 +10,7 @@ from streamw2v import UsageError, Word2Vec
 from streamw2v.compat.gensim_names import OF_MODEL, ON_VECTORS
 from tests.support.learning import purity, topic_lines
 
+gensim = pytest.importorskip("gensim")
 TOKENS = 5000
 SENTENCES = [line.split() for line in topic_lines(499)] + [["Rare", "cata"] * 2, ["seaa"] * 6]
 MORE = [line.split() for line in topic_lines(501, ("sky", "cat"))]

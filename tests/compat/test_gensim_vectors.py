@@ -3,7 +3,6 @@
 import inspect
 import pickle
 
-import gensim
 import numpy as np
 import pytest
 
@@ -11,6 +10,7 @@ from streamw2v import KeyedVectors, UnknownWordError, UsageError, Vectors
 from streamw2v.compat.gensim_names import OF_VECTORS
 from tests.support.learning import new_model, stored, zipf_lines
 
+gensim = pytest.importorskip("gensim")
 VECTOR = np.linspace(-1, 1, 100, dtype=np.float32)
 
 

@@ -3,8 +3,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 
+from tests.support import read_by_gensim
 from tests.support.learning import purity, topic_lines
 
 LINES = topic_lines(3000)
@@ -21,7 +21,7 @@ def test_the_usual_command_line_works_as_it_stands(word2vec, tmp_path):
         "-min-count 1 -output out.bin -cbow 0 -size 100 -window 7 -negative 0 -hs 1 -binary 1 "
         "-iter 50 -threads 20"
     )
-    vectors = KeyedVectors.load_word2vec_format(tmp_path / "out.bin", binary=True)
+    vectors = read_by_gensim(tmp_path / "out.bin", binary=True)
     assert vectors.index_to_key[0] == "</s>"
     assert vectors.index_to_key[-2:] == ["北京", "大学"]
     assert purity(vectors) > 0.95
@@ -30,7 +30,7 @@ def test_the_usual_command_line_works_as_it_stands(word2vec, tmp_path):
 @pytest.mark.parametrize("flags", ["", "-hs 1 -negative 5"])
 def test_the_defaults_write_text(word2vec, tmp_path, flags):
     word2vec(f"-output out.txt {flags}")
-    vectors = KeyedVectors.load_word2vec_format(tmp_path / "out.txt")
+    vectors = read_by_gensim(tmp_path / "out.txt")
     assert vectors.vectors.shape == (49, 100)
     assert purity(vectors) > 0.95
 
@@ -53,7 +53,7 @@ def test_a_saved_vocabulary_can_be_edited_and_read(word2vec, tmp_path):
         "\r\n".join(s for s in saved if s[:3] != "law"), "utf-8-sig"
     )
     word2vec("-read-vocab vocab.txt -output out.txt")
-    vectors = KeyedVectors.load_word2vec_format(tmp_path / "out.txt")
+    vectors = read_by_gensim(tmp_path / "out.txt")
     assert len(vectors) == 37
     assert purity(vectors, ("cat", "sea")) > 0.95
     assert "Line 1" in word2vec("-read-vocab corpus.txt -output out.txt", status=1).stderr
@@ -104,4 +104,4 @@ def test_another_encoding_can_be_named(cli, tmp_path):
 def test_the_rate_falls_over_the_file_whatever_a_vocabulary_counts(word2vec, tmp_path):
     (tmp_path / "vocab.txt").write_text("".join(f"{w} 5\n" for w in set(" ".join(LINES).split())))
     word2vec("-read-vocab vocab.txt -output out.txt")
-    assert purity(KeyedVectors.load_word2vec_format(tmp_path / "out.txt")) > 0.95
+    assert purity(read_by_gensim(tmp_path / "out.txt")) > 0.95

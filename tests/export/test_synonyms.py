@@ -19,6 +19,7 @@ def rules(tmp_path, groups, options=None, **model):
 
 
 def test_synonyms_are_the_mutual_nearest_above_the_floor(tmp_path, monkeypatch):
+    pytest.importorskip("gensim")
     monkeypatch.setattr(nearest, "BLOCK_SCORES", 5000)
     words = numbered_words(300)
     vectors = save_model(tmp_path / "model", words, random_rows(300, dim=8))

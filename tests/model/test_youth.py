@@ -43,8 +43,7 @@ def test_noise_is_not_learned_by_heart(options):
 
 
 def test_small_sessions_are_as_pure_as_gensims():
-    from gensim.models import Word2Vec
-
+    Word2Vec = pytest.importorskip("gensim.models").Word2Vec
     sessions = noisy_sessions(items=30)
     ours, theirs = new_model(sessions=True).train(sessions).wv, Word2Vec(sessions, sg=1).wv
     assert purity(ours.index_to_key, ours.vectors) >= purity(theirs.index_to_key, theirs.vectors)

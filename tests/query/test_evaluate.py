@@ -28,6 +28,7 @@ def test_scores_agree_with_gensim(tmp_path, monkeypatch, top):
     lines = [f"{a.upper()} {a}s {b} {b}s\n" for a, b in asked if a != b]
     (tmp_path / "q").write_text("".join([": x\n", *lines[:150], ": y\n", *lines[150:]]))
     (tmp_path / "p").write_text("".join(f"{a}\t{b}S\t{rng.integers(9)}\n" for a, b in asked))
+    pytest.importorskip("gensim")
     evaluator, peer = Evaluator(vectors, top), vectors.to_gensim()
 
     ours = evaluator.evaluate(tmp_path / "q")

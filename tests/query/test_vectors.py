@@ -19,6 +19,7 @@ def test_search_agrees_with_gensim(tmp_path, monkeypatch, threaded_bytes, top):
     matrix = random_rows(3000) * np.linspace(0.1, 9, 3000)[:, None]
     matrix[64::64] = 0
     vectors = save_model(tmp_path, words, matrix)
+    pytest.importorskip("gensim")
     peer = vectors.to_gensim()
     a, b, c = words[1:4]
     for ours, theirs in [

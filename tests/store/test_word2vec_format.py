@@ -6,12 +6,12 @@ import zipfile
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 
 from rigs.handmade import numbered_words, random_rows
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.store import word2vec_format
 from streamw2v.store.word2vec_format import read_word2vec, write_word2vec
+from tests.support import read_by_gensim
 
 TEXT = "2 3\nking 1 -0.5 2e-3\n中国 0.25 0 1\n"
 
@@ -45,7 +45,7 @@ def test_files_pass_exactly_to_and_from_gensim(tmp_path, monkeypatch, binary, di
     matrix = random_rows(len(words), dim)
     matrix[1:5, 0] = [1e-30, -3e30, 0, 1e-5]
     write_word2vec(tmp_path / "ours", words, matrix, binary)
-    peer = KeyedVectors.load_word2vec_format(tmp_path / "ours", binary=binary)
+    peer = read_by_gensim(tmp_path / "ours", binary=binary)
     assert peer.index_to_key == words
     np.testing.assert_array_equal(peer.vectors, matrix)
     peer.save_word2vec_format(str(tmp_path / "theirs"), binary=binary)

@@ -150,7 +150,7 @@ def test_json_as_programs_really_write_it(field, record):
         b'{"m": 1.5}',
         b'{"m": ["secret", true]}',
         b'{"m": [' + b"9" * 5000 + b"]}",
-        b'{"x":' + b"[" * 100_000 + b"]" * 100_000 + b',"m":"secret"}',
+        b'{"x":' + b"[" * 1_000_000 + b"]" * 1_000_000 + b',"m":"secret"}',
     ],
     ids=range(7),
 )
