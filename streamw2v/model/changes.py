@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamw2v.arrays import Array, shortened
+from streamw2v.arrays import Array, as_floats, shortened
 from streamw2v.model.model import Model
 from streamw2v.model.session_table import mark_ids
 
@@ -45,16 +45,19 @@ def take_counts(model: Model) -> Counted:
 def change_sets(model: Model, counted: Counted, wanted: int) -> Iterator[dict[str, Array]]:
     """The counts, then about `wanted` rows and all that are mostly new. This needs no lock.
 
-    Rows come a few at a time, so that they never take much memory, and to three digits if
-    they are more than were wanted.
+    Rows come a few at a time, so that they never take much memory. If they are more than were
+    wanted, the model is changing fast: they are then rounded to three digits, and have their
+    input rows, behind which the averages lag too far to stand for them.
     """
     counts = counted.arrays | model.counter.take_pair_changes() | model.repeats.take_changes()
     rows = model.weights.most_changed(counted.rows, wanted)
     step = max(1, NUMBERS_AT_ONCE // model.settings.dim)
     for start in range(0, max(len(rows), 1), step):
         trained = model.weights.take_changes(rows[start : start + step])
+        if len(rows) > wanted:
+            trained["inputs"] = model.weights.state(counted.rows, 0)["inputs"][trained["trained_rows"]]
         sound = model.rows.changed_in[trained["trained_rows"]] <= counted.generation  # same owner
-        for name in (matrices := trained.keys() & {"vectors", "outputs"}):
+        for name in (matrices := trained.keys() & {"vectors", "outputs", "inputs"}):
             sound &= np.isfinite(np.vecdot(trained[name], trained[name]))
         if not sound.all():
             trained = {name: array[sound] for name, array in trained.items()}
@@ -79,6 +82,9 @@ def apply_changes(model: Model, changes: Mapping[str, Array]) -> None:
     if "new_rows" in changes:
         _apply_counts(model, changes)
     model.weights.apply(changes, len(model.rows))
+    if "inputs" in changes:
+        inputs = model.weights.state(len(model.rows), 0)["inputs"]
+        inputs[changes["trained_rows"]] = as_floats(changes["inputs"])
 
 
 def _apply_counts(model: Model, changes: Mapping[str, Array]) -> None:
