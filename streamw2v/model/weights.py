@@ -24,7 +24,7 @@ CENTRE_SAMPLE = 1024  # rows
 SMALL_VOCABULARY = 2000  # the mean of so few words is partly a topic, and is only partly removed
 PRETRAINED_VISITS = 1000  # a vector from a file is treated as this well trained
 # The share of a row's visits that the journal lacks, from which it may be written, and must be.
-WORTH_WRITING, MUST_WRITE = 0.02, 2 / 3
+WORTH_WRITING, MUST_WRITE = 0.02, 0.2
 _JOURNALED = ("history", "vectors", "outputs", "boosts", "changed_at")
 
 
