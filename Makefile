@@ -38,9 +38,11 @@ bench: .venv/dev-installed
 kafka: .venv/installed
 	exec $(BIN)/python benchmarks/rigs/kafka_broker.py $(PORT)
 
+# pip writes no bytecode for an editable package, nor does Python under PYTHONDONTWRITEBYTECODE.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q streamw2v
 	@touch $@
 
 .venv/dev-installed: .venv/installed
