@@ -6,19 +6,21 @@ import signal
 import socket
 import time
 
+import numpy as np
 import pytest
 
 from rigs.cluster_crashing import crash_repeatedly
 from rigs.crashing import totals, true_totals, zipf_lines
 from rigs.kafka_broker import Broker
 from rigs.ray_cluster import RayCluster, is_isolated
-from rigs.services import service, wait_for
+from rigs.services import running, service, wait_for
 from streamw2v import Vectors
 from streamw2v.store.models import load_model
 from streamw2v.store.reader import ModelDirectory
 from tests.cluster.dividing import open_sessions, written
 from tests.support.events import as_json, clicks
 from tests.support.learning import purity, topic_lines
+from tests.support.postgres_server import with_pgvector
 
 assert is_isolated(), "Run tests/cluster/test_ray.py instead."
 
@@ -133,6 +135,26 @@ def test_a_live_topic(cli, cluster, broker, model):
         assert "lag_records 0" in client.get("/metrics").text
     assert totals(model)[1] == 2036
     assert not any(b"ocelot" in path.read_bytes() for path in model.rglob("*") if path.is_file())
+
+
+def test_publish_follows_a_cluster_that_follows_files(cli, cluster, model, tmp_path):
+    def table():
+        rows = db.sql("SELECT word, embedding::text FROM word_vectors")
+        return {word: np.float32(json.loads(text)).tolist() for word, text in rows}
+
+    (logs := tmp_path / "logs").mkdir()
+    written(logs, lines := topic_lines(2000), 8)
+    ray = "--ray", cluster.address, "--workers", 2
+    follow = "--model", model, "--follow"
+    with with_pgvector() as db, running("publish", db.url, *follow, "--tolerance", 0) as publisher:
+        with running("train", *ray, *follow, logs):
+            wait_for(lambda: "Published" in publisher.log() and len(table()) == 48, 120)
+            cli("forget", "cata")
+            wait_for(lambda: "cata" not in table())
+            (logs / "new.txt").write_text("margay catb catc\n" * 6)
+            wait_for(lambda: "margay" in table() and totals(model)[1] == len(lines) + 6)
+        saved = Vectors.load(model)
+        wait_for(lambda: table() == {word: saved[word].tolist() for word in saved.index_to_key})
 
 
 def test_sessions_need_a_topic_that_is_partitioned_by_their_key(cli, cluster, broker, tmp_path):
