@@ -15,19 +15,14 @@ from streamw2v.export import publish
 from streamw2v.export.database import Database
 from streamw2v.export.postgres import VectorTable
 from streamw2v.store.reader import ModelDirectory
-from tests.support import lacking
-from tests.support.postgres_server import INITDB, PASSWORD, Postgres
+from tests.support.postgres_server import PASSWORD, with_pgvector
 
 PETS = topic_vectors("cat dog", "car bus")
 
 
 @pytest.fixture(scope="module")
 def server():
-    if not INITDB:
-        lacking("PostgreSQL, in $POSTGRES_BIN or on PATH")
-    with Postgres() as server:
-        if not server.sql("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
-            lacking(f"pgvector, which {INITDB} lacks; set $POSTGRES_BIN")
+    with with_pgvector() as server:
         yield server
 
 
