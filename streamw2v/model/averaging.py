@@ -36,6 +36,23 @@ class Schedule(NamedTuple):
     least_share: float  # a smaller update of an average is put off
 
 
+@compiled
+def horizon_at(schedule: Schedule, now: int) -> float:
+    """The most tokens that an average spans, which is less while the stream is young."""
+    return max(1.0, min(schedule.horizon, now / schedule.recency))
+
+
+@compiled
+def share_due(schedule: Schedule, history: Int64s, now: int, horizon: float) -> float:
+    """How far an average should move towards its row, given that row's `history`.
+
+    A young word's average spans the last part of its life; an old one's, the horizon.
+    """
+    visits, averaged, then = history[0], history[1], history[2]
+    share: float = max(schedule.recency * (visits - averaged) / visits, (now - then) / horizon)
+    return min(share, 1.0)
+
+
 @reduction
 def _blend(average: Float32s, row: Float32s, centre: Float32s, share: float32) -> float32:
     squares = float32(0)
@@ -66,7 +83,7 @@ def update_averages(
             tally[uint64(row)] += 1
         before = row
 
-    due, horizon = 0, max(1.0, min(schedule.horizon, now / schedule.recency))
+    due, horizon = 0, horizon_at(schedule, now)
     for i in range(n):
         at = uint64(touched[i])
         history = averages.history[at]
@@ -77,9 +94,8 @@ def update_averages(
         elif averages.boosts[at] < 1:
             averages.boosts[at] = min(1, averages.boosts[at] + tally[at] / schedule.thaw_visits)
         tally[at] = 0
-        # A young word's average spans the last part of its life; an old one's, the horizon.
-        share = max(schedule.recency * (visits - history[1]) / visits, (now - history[2]) / horizon)
-        touched[uint64(due)], shares[uint64(due)] = at, min(share, 1.0)
+        share = share_due(schedule, history, now, horizon)
+        touched[uint64(due)], shares[uint64(due)] = at, share
         due += share >= schedule.least_share
 
     stride = inputs.shape[1]
