@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
-from streamw2v.arrays import Array, Float32s, Int32s
+from streamw2v.arrays import Array, Float32s, Int32s, Int64s
+from streamw2v.model.averaging import Schedule, horizon_at, share_due
 from streamw2v.model.senses import dot
 from streamw2v.native.kernel import compiled
 
@@ -84,6 +85,18 @@ def add_merged(
             row[d] += scale * total[d]
             total[d] = 0
         sums.squares[at] = 0
+
+
+@compiled
+def take_shares(
+    history: Int64s, rows: Int32s, schedule: Schedule, now: int, shares: Float32s
+) -> None:
+    """Finds how far each row's average should move, and notes that it has."""
+    horizon = horizon_at(schedule, now)
+    for i in range(len(rows)):
+        own = history[uint64(rows[i])]
+        shares[i] = max(share_due(schedule, own, now, horizon), 0.0)
+        own[1], own[2] = own[0], now
 
 
 @compiled

@@ -7,12 +7,14 @@ import numpy as np
 
 from streamw2v.arrays import Array, lengths, reserve
 from streamw2v.cluster import deltas
-from streamw2v.cluster.combining import Sums, add_merged, blend_averages, curvature_of
+from streamw2v.cluster.combining import Sums, add_merged, blend_averages, curvature_of, take_shares
 from streamw2v.cluster.counting import CountMerger
 from streamw2v.cluster.deltas import where
 from streamw2v.cluster.messages import Update
 from streamw2v.cluster.pairs import add_pairs
+from streamw2v.model.averaging import horizon_at
 from streamw2v.model.model import Model
+from streamw2v.native.kernel import interpreted
 
 # The logistic slope summed over a context word's targets is about a third of this. But both sides
 # of a pair mend the same error, and a word's own contexts are more alike than a sample.
@@ -116,21 +118,15 @@ class Merger:
         longer the round, the more the workers' own averages take its place.
         """
         weights, size = self._model.weights, len(self._model.rows)
-        averages, schedule, now = (
-            weights.averages,
-            weights.schedule,
-            self._model.progress.tokens_kept,
-        )
-        horizon = max(1.0, min(schedule.horizon, now / schedule.recency))
+        averages, now = weights.averages, self._model.progress.tokens_kept
+        horizon = interpreted(horizon_at)(weights.schedule, now)
         trust = min(1.0, sum(update.progress["tokens_kept"] for update in updates) / horizon)
         is_visited = np.zeros(size + 1, np.bool_)
         for update, own in zip(updates, all_rows, strict=True):
             is_visited[own[update.visits != 0].clip(-1)] = True
         rows = where(is_visited[:size])
-        visits, averaged, then = averages.history[rows].T
-        shares = np.maximum(schedule.recency * (visits - averaged) / visits, (now - then) / horizon)
-        shares = shares.clip(0, 1).astype(np.float32)
-        averages.history[rows, 1], averages.history[rows, 2] = visits, now
+        shares = np.empty(len(rows), np.float32)
+        take_shares(averages.history, rows, weights.schedule, now, shares)
         for name, matrix in deltas.averaged_matrices(weights).items():
             totals = np.zeros(size + 1, np.float32)
             for update, own in zip(updates, all_rows, strict=True):

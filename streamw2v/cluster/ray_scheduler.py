@@ -169,11 +169,8 @@ class TrainingWorker(ClusterWorker):
 
     def __init__(self) -> None:
         super().__init__()
-        own_log, queue = (
-            logging.getLogger("streamw2v"),
-            SimpleNamespace(put_nowait=self.messages.append),
-        )
-        own_log.addHandler(QueueHandler(queue))
+        own_log = logging.getLogger("streamw2v")
+        own_log.addHandler(QueueHandler(SimpleNamespace(put_nowait=self.messages.append)))
         own_log.setLevel(logging.INFO)
         own_log.propagate = False
 

@@ -235,10 +235,8 @@ class Replica(Model):
         ids = ids[row_of[ids] < 0]
         rows = self.rows.free(len(ids))
         if lacking := len(ids) - len(rows):
-            is_spare, shared = (
-                np.ones(len(self.rows), np.bool_),
-                row_of[self._ids(slice(news.size))],
-            )
+            is_spare = np.ones(len(self.rows), np.bool_)
+            shared = row_of[self._ids(slice(news.size))]
             is_spare[shared[shared >= 0]] = False
             rows = np.concatenate([rows, where(is_spare)[:lacking]])
         self.assign(rows, ids, self.progress.tokens_read)

@@ -146,10 +146,8 @@ class Rounds:
                 self.slots.remove(slot)
                 continue
             assignment = self._assignments[shard.share.number]._replace(shard=shard)
-            slot.shard, slot.handle = (
-                shard,
-                self._scheduler.new_worker(len(self.slots), assignment.threads),
-            )
+            slot.shard = shard
+            slot.handle = self._scheduler.new_worker(len(self.slots), assignment.threads)
             (slot.version, contents), slot.round = snapshot(), self._round
             slot.call("start", assignment, contents, self._grant(slot))
 
