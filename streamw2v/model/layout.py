@@ -7,7 +7,6 @@ TARGET_ONLY = -3  # minus an id or row: a token that others learn from, but that
 # In sessions that mark is on history: items that pair with new ones, but not again with each other.
 
 LINE_FLOATS = 16  # in a cache line
-SLOTS = 8  # targets in one SGD step, at most
 
 
 def row_stride(dim: int) -> int:

@@ -2,15 +2,15 @@
 
 from numpy import float32, uint64
 
-from streamw2v.arrays import Float32s, Int32s, UInt32s
+from streamw2v.arrays import Float32s, Int32s, Int64s, UInt32s
 from streamw2v.model.averaging import Averages
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
 from streamw2v.model.randomness import random_bits, random_fraction
-from streamw2v.model.sgd import Batch
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import choose
 
 LOW_HALF = uint64(0xFFFFFFFF)
+GOLDEN = uint64(0x9E3779B97F4A7C15)
 
 
 @compiled
@@ -22,13 +22,13 @@ def _unmarked(value: int) -> uint64:
 @compiled
 def subsample(
     ids: Int32s, ages: Int32s, now: int, row_of: Int32s, keep: Float32s, averages: Averages,
-    seed: int, batch: Batch,
+    seed: int, rows: Int32s, boosts: Float32s, new: Int64s,
 ) -> int:  # fmt: skip
-    """Fills the batch with the rows that survive, and returns their number.
+    """Fills in the rows that survive and a last END. Returns how many; `new` gets the new ones.
 
     The last ids are replayed, and `ages` says for each how many tokens ago it was read.
     """
-    rows, first_old = batch.rows, len(ids) - len(ages)
+    first_old = len(ids) - len(ages)
     # Short loops with no branches, so that their cache misses overlap.
     for i in range(len(ids)):
         token = ids[i]
@@ -49,18 +49,18 @@ def subsample(
     for i in range(n):
         row = rows[i]
         boost = averages.boosts[_unmarked(row)]
-        batch.boosts[i] = boost if row >= END else float32(-1) - boost
+        boosts[i] = boost if row >= END else float32(-1) - boost
         rows[i] = max(row, TARGET_ONLY - row)
-    for i in range(n, n + len(rows) - len(ids)):
-        rows[uint64(i)] = END
-    batch.length[0], batch.length[1] = n, n_new
-    return n
+    rows[n], boosts[n], new[0] = END, 0, n_new
+    return n + 1
 
 
 @compiled
 def draw_noise(cells: UInt32s, seed: int, noise: Int32s) -> None:
-    size = uint64(len(cells))
+    """By multiples of the golden ratio, so each word comes almost exactly as often as it should."""
+    size, fraction = uint64(len(cells)), random_bits(seed, 0)
     for i in range(len(noise)):
-        bits = random_bits(seed, i)
-        cell = (bits >> uint64(32)) * size >> uint64(32)
-        noise[i] = choose(bits & LOW_HALF < cells[cell, 0], cell, cells[cell, 1])
+        fraction += GOLDEN
+        place = (fraction >> uint64(32)) * size + ((fraction & LOW_HALF) * size >> uint64(32))
+        cell = place >> uint64(32)
+        noise[i] = choose(place & LOW_HALF < cells[cell, 0], cell, cells[cell, 1])

@@ -8,17 +8,17 @@ import numpy as np
 from streamw2v.arrays import Array, reserve, unit
 from streamw2v.model.averaging import update_averages
 from streamw2v.model.hot_rows import HOT_ROWS, HotRows
-from streamw2v.model.layout import SLOTS
 from streamw2v.model.model import Model
-from streamw2v.model.paths import MOST_DEPTH, Paths
 from streamw2v.model.plan import Plan
 from streamw2v.model.sampling import draw_noise, subsample
 from streamw2v.model.senses import detect_changes
-from streamw2v.model.sgd import LOOKAHEAD, NOISE_SPACING, TRACED, Batch, Scratch, trainer
+from streamw2v.model.sgd.loop import STRETCH, trainer
+from streamw2v.model.sgd.paths import new_paths
+from streamw2v.model.sgd.state import INPUTS, PARTNERS, TILE, Batch, new_scratch
+from streamw2v.model.sgd.windows import count_neighbours, window_patterns
 from streamw2v.model.tables import Tables
 from streamw2v.native.kernel import specialized
 
-NOISE_REUSE = 5  # centre words, too far apart to share a context, that use one noise word
 WORTH_COPYING = 5000  # tokens in a batch, from which its thread gets its own hot rows
 TYPICAL_SAMPLE = 512  # words of a batch that stand for any context
 MEASURING_RATE = 1e-20  # the loss is read from the gradients, so it cannot be 0
@@ -34,32 +34,20 @@ class Worker:
         self._model, self._weights, settings = model, model.weights, model.settings
         self._threads = threads
         self._negative = settings.negative * settings.uses_noise
-        self.draws = max(1, -(-self._negative // NOISE_REUSE))  # noise words for each centre
         self._sgd = specialized(
             trainer,
             dim=settings.dim, cbow=int(settings.architecture == "cbow"), tree=settings.uses_tree,
-            negative=self._negative, nce=settings.loss == "nce", draws=self.draws,
+            negative=self._negative, nce=settings.loss == "nce",
             sessions=settings.sessions, directed=settings.directed_dims,
         )  # fmt: skip
-        stride, most = model.weights.matrices.inputs.shape[1], 2 * (settings.window + SLOTS)
-        self._scratch = Scratch(
-            inputs=np.zeros(most, np.int64),
-            boosts=np.zeros(most, np.float32),
-            targets=np.zeros(SLOTS, np.int64),
-            offsets=reserve(2 * SLOTS, np.float32),  # these start on cache lines
-            gradients=reserve(SLOTS * most, np.float32),
-            mean=reserve(stride, np.float32),
-            old_mean=reserve(stride, np.float32),
-            loss=np.zeros(2),
-        )
+        self._scratch = new_scratch(settings.dim, settings.window)
         inputs, outputs, nodes = model.weights.matrices
         own = settings.max_vocab + number * HOT_ROWS
         self._hot_rows = HotRows([inputs, outputs, model.weights.log_odds], own)
         self._hot_nodes = HotRows([nodes], own)
-        words = TRACED + LOOKAHEAD
-        shapes = (words, MOST_DEPTH + SLOTS), words, words, (words, 2)
-        room = [np.zeros(shape, np.int64) for shape in shapes]
-        self._paths = Paths._make([*room, self._hot_nodes.places, reserve(stride, np.float32)])
+        self._windows = window_patterns(settings.window, settings.sessions, settings.fixed_window)
+        traced = (2 * STRETCH + 2 * settings.window) * settings.uses_tree
+        self._paths = new_paths(traced, self._hot_nodes.places)
         self._tally = reserve(settings.max_vocab, np.int32)
 
     def train(self, plan: Plan) -> None:
@@ -98,34 +86,49 @@ class Worker:
 
     def sample(self, plan: Plan, tables: Tables, ids: Array, ages: Array) -> Batch:
         """Drops tokens that have no row, thins out frequent words, and draws the noise words."""
-        room = len(ids) + self._model.settings.window + LOOKAHEAD + 1
-        rows, boosts = np.empty(room, np.int32), np.empty(room, np.float32)
-        batch = Batch(rows, rows, boosts, rows[:0], np.empty(2, np.int64), plan.seed + 3)
-        row_of, averages = plan.entries.row_of, self._weights.averages
-        n = subsample(ids, ages, plan.now, row_of, tables.keep, averages, plan.seed, batch)
-        rows = rows[: n + room - len(ids)]
-        batch = batch._replace(rows=rows, places=rows)
-        if self._negative:
-            centres = n + LOOKAHEAD + NOISE_REUSE * NOISE_SPACING
-            batch = batch._replace(noise=np.empty(centres * self.draws, np.int32))
-            draw_noise(tables.noise, plan.seed + 1, batch.noise)
-        return batch
+        settings, row_of, averages = (
+            self._model.settings,
+            plan.entries.row_of,
+            self._weights.averages,
+        )
+        rows, boosts = np.empty(len(ids) + 1, np.int32), np.empty(len(ids) + 1, np.float32)
+        new = np.empty(1, np.int64)
+        n = subsample(
+            ids, ages, plan.now, row_of, tables.keep, averages, plan.seed, rows, boosts, new
+        )  # fmt: skip
+        rows, neighbours = rows[:n], np.empty((n, 2), np.int32)
+        pairs = count_neighbours(rows, self._windows, plan.seed + 3, neighbours)
+        noise = rows[:0]
+        if self._negative:  # if steps turn out small, the draws are used again
+            predictions = 4 * n if settings.architecture == "cbow" else pairs
+            draws = self._negative * (predictions // INPUTS + 2 * PARTNERS) + TILE * (
+                n // INPUTS + 2
+            )
+            draw_noise(tables.noise, plan.seed + 1, noise := np.empty(draws, np.int32))
+        return Batch(
+            rows,
+            rows,
+            boosts,
+            neighbours,
+            self._windows,
+            noise,
+            int(new[0]),
+            int(neighbours.max()),
+            plan.seed + 3,
+        )
 
     def descend(self, batch: Batch, rate: float) -> tuple[float, float]:
         """SGD. Returns the loss on a sample of the new text, and the predictions in it."""
-        model, weights, scratch = self._model, self._weights, self._scratch
-        window = model.settings.window
-        least_reach = window if model.settings.fixed_window else 1
-        scratch.loss[:] = 0
-        inputs, outputs, nodes = weights.matrices
+        weights, loss = self._weights, self._scratch.step.loss
+        loss[:] = 0
+        links = self._model.tree.links
         self._sgd(
-            inputs, outputs, nodes, model.tree.links, self._paths, weights.log_odds,
-            batch, scratch, window, least_reach, rate,
-        )  # fmt: skip
-        return float(scratch.loss[0]), float(scratch.loss[1])
+            weights.matrices, weights.log_odds, links, self._paths, batch, self._scratch, rate
+        )
+        return float(loss[0]), float(loss[1])
 
     def average(self, batch: Batch, now: int) -> None:
-        weights, rows = self._weights, batch.rows[: batch.length[0] + 1]
+        weights, rows = self._weights, batch.rows
         touched, shares = np.empty_like(rows), np.empty(len(rows), np.float32)
         update_averages(
             weights.matrices.inputs, weights.matrices.outputs, weights.centre, weights.averages,
@@ -135,7 +138,7 @@ class Worker:
 
     def _detect_changes(self, plan: Plan, batch: Batch) -> int:
         """How many words have just changed sense. Replay would hold those to the old one."""
-        averages, rows = self._weights.averages, batch.rows[: batch.length[1]]
+        averages, rows = self._weights.averages, batch.rows[: batch.new]
         some = batch.rows[:: len(batch.rows) // TYPICAL_SAMPLE + 1]
         if not len(some := some[some >= 0]):
             return 0

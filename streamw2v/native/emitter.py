@@ -1,6 +1,6 @@
 """Arithmetic on rows as LLVM vector instructions, as wide as the CPU's registers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -9,11 +9,11 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from streamw2v.native.compiler import intrinsic
 from streamw2v.native.instructions import I32, I64, call, splat
 from streamw2v.native.target import target_machine
 
 F32 = ir.FloatType()
-MOST_UNROLLED = 24  # chunks of a row
 
 
 @cache
@@ -26,42 +26,117 @@ def vector_registers() -> tuple[int, int]:
     return next((shape for name, shape in shapes.items() if name in assembly), (4, 32))
 
 
-def plain_arguments(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    """An intrinsic's arguments, with a pointer for each array."""
-    return [
-        context.make_array(kind)(context, builder, arg).data
-        if isinstance(kind, types.Array)
-        else arg
-        for kind, arg in zip(signature.args, args, strict=True)
-    ]
+def generated(dim: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Makes `body(emitter, *values)` a function that kernels can call, for rows of `dim` floats.
+
+    The body gets a pointer for each array and 64 bits for each integer, and emits the code.
+    It may return a float.
+    """
+
+    def decorate(body: Callable[..., Any]) -> Callable[..., Any]:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            def plain(kind: Any, value: Any) -> Any:
+                if isinstance(kind, types.Array):
+                    return context.make_array(kind)(context, builder, value).data
+                wanted = types.float32 if isinstance(kind, types.Float) else types.int64
+                return context.cast(builder, value, kind, wanted)
+
+            values = cgutils.unpack_tuple(builder, args[0])
+            return body(Emitter(builder, dim), *map(plain, signature.args[0], values)) or F32(0)
+
+        def define(_: Any, *kinds: Any) -> Any:
+            return types.float32(types.StarArgTuple(kinds)), emit
+
+        return intrinsic(define)
+
+    return decorate
+
+
+def _integer(value: Any) -> Any:
+    return I64(value) if isinstance(value, int) else value
 
 
 class Emitter:
     """Vector arithmetic on rows, as LLVM instructions."""
 
     def __init__(self, builder: Any, dim: int) -> None:
-        self.builder = builder
+        self.builder, self._dim = builder, dim
         self.lanes = vector_registers()[0]
         self.chunks = -(-dim // self.lanes)  # rows are padded with zeros
         self.zero = ir.Constant(ir.VectorType(F32, self.lanes), None)
 
     def item(self, array: Any, index: Any) -> Any:
-        return self.builder.load(self.builder.gep(array, [index], inbounds=True))
+        return self.builder.load(self.builder.gep(array, [_integer(index)], inbounds=True))
 
-    def row(self, addresses: Any, index: Any) -> Any:
-        return self.builder.inttoptr(self.item(addresses, index), self.zero.type.as_pointer())
+    def row(self, address: Any) -> Any:
+        return self.builder.inttoptr(address, self.zero.type.as_pointer())
 
-    def load(self, row: Any, chunk: Any) -> Any:
-        return self.builder.load(self.builder.gep(row, [chunk], inbounds=True), align=4)
+    def vectors(self, floats: Any, index: Any = 0, stride: int = 1) -> Any:
+        """The row that starts at floats[index * stride]."""
+        offset = self.builder.mul(_integer(index), I64(stride))
+        return self.builder.bitcast(self.builder.gep(floats, [offset]), self.zero.type.as_pointer())
+
+    def load(self, row: Any, chunk: Any = 0) -> Any:
+        return self.builder.load(self.builder.gep(row, [_integer(chunk)], inbounds=True), align=4)
 
     def store(self, row: Any, chunk: Any, value: Any) -> None:
-        self.builder.store(value, self.builder.gep(row, [chunk], inbounds=True), align=4)
+        self.builder.store(value, self.builder.gep(row, [_integer(chunk)], inbounds=True), align=4)
 
-    def lanes_below(self, dimensions: int, chunk: Any) -> Any:
-        """A mask of the chunk's lanes that are among a row's first `dimensions`."""
-        first = self.builder.mul(self.builder.trunc(chunk, I32), I32(self.lanes))
-        limit = splat(self.builder, self.builder.sub(I32(dimensions), first), self.lanes)
-        return self.builder.icmp_signed("<", ir.Constant(limit.type, [*range(self.lanes)]), limit)
+    def read(self, row: Any, chunk: Any) -> Any:
+        """Like `load`, for a row of `dim` floats."""
+        if not self._is_short(chunk):
+            return self.load(row, chunk)
+        half = self.builder.load(self._half_of(row, chunk), align=4)
+        return self.shuffle(half, half.type(None), range(self.lanes))
+
+    def write(self, row: Any, chunk: Any, value: Any) -> None:
+        if not self._is_short(chunk):
+            return self.store(row, chunk, value)
+        half = self.shuffle(value, value, range(self.lanes // 2))
+        self.builder.store(half, self._half_of(row, chunk), align=4)
+
+    def _is_short(self, chunk: Any) -> bool:
+        """Whether half of it is padding. Some CPUs take twice as long for 16 floats as for 8."""
+        return self.lanes == 16 and isinstance(chunk, int) and self._dim <= 16 * chunk + 8
+
+    def _half_of(self, row: Any, chunk: int) -> Any:
+        half = ir.VectorType(F32, self.lanes // 2)
+        return self.builder.bitcast(self.builder.gep(row, [I64(chunk)]), half.as_pointer())
+
+    def plus(self, index: Any, offset: int) -> Any:
+        return self.builder.add(_integer(index), I64(offset))
+
+    def splat(self, value: Any) -> Any:
+        return splat(self.builder, value, self.lanes)
+
+    def constant(self, value: float) -> Any:
+        return ir.Constant(self.zero.type, [float(value)] * self.lanes)
+
+    def between(self, start: Any, stop: Any) -> Iterator[Any]:
+        """A loop in the code: what Python's loop emits in its one round runs for each index."""
+        with cgutils.for_range(self.builder, stop, _integer(start)) as loop:
+            yield loop.index
+
+    def groups(self, most: int, chunks: int | None = None) -> Iterator[list[Any]]:
+        """A row's chunks, in even groups of at most as many as there are registers for."""
+        chunks = chunks or self.chunks
+        if (count := -(-chunks // most)) == 1:
+            yield list(range(chunks))
+            return
+        size, longer = divmod(chunks, count)
+        for first, times, length in (0, longer, size + 1), (longer, count - longer, size):
+            for group in self.between(first, I64(first + times)) if times else ():
+                start = self.plus(self.builder.mul(group, I64(length)), min(first, longer))
+                yield [self.plus(start, i) for i in range(length)]
+
+    def negated(self, value: Any, chunk: Any, dimensions: int) -> Any:
+        """A chunk of a row whose first `dimensions` are negated."""
+        if not dimensions:
+            return value
+        first = self.builder.mul(self.builder.trunc(_integer(chunk), I32), I32(self.lanes))
+        limit = self.splat(self.builder.sub(I32(dimensions), first))
+        below = self.builder.icmp_signed("<", ir.Constant(limit.type, [*range(self.lanes)]), limit)
+        return self.builder.select(below, self.builder.fneg(value), value)
 
     def fma(self, a: Any, b: Any, c: Any) -> Any:
         return call(self.builder, f"llvm.fmuladd.v{a.type.count}f32", a.type, a, b, c)
@@ -73,28 +148,12 @@ class Emitter:
     def add_product(self, total: Any, a: Any, b: Any) -> None:
         self.builder.store(self.fma(a, b, self.builder.load(total)), total)
 
-    def each_chunk(self, body: Callable[[Any], None]) -> None:
-        if self.chunks <= MOST_UNROLLED:
-            for chunk in range(self.chunks):
-                body(I64(chunk))
-        else:
-            with cgutils.for_range(self.builder, I64(self.chunks)) as loop:
-                body(loop.index)
-
-    def each_group(self, size: int, body: Callable[[list[Any]], None]) -> None:
-        """Like `each_chunk`, for as many chunks at a time as the body has registers for."""
-        whole = self.chunks // size * size
-        with cgutils.for_range_slice(self.builder, I64(0), I64(whole), I64(size)) as (first, _):
-            body([self.builder.add(first, I64(i)) for i in range(size)])
-        if whole < self.chunks:
-            body([I64(chunk) for chunk in range(whole, self.chunks)])
-
     def shuffle(self, a: Any, b: Any, order: Any) -> Any:
         order = list(order)
         return self.builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(I32, len(order)), order))
 
     def totals(self, vectors: list[Any]) -> Any:
-        """The sums of 16 vectors as one vector: each level adds lanes of two vectors at once."""
+        """The sums of `lanes` vectors as one: each level adds lanes of two vectors at once."""
         span = 1
         while span < self.lanes:
             # Pairs within 128 bits first: those shuffles are the cheapest, and the most numerous.
@@ -111,17 +170,24 @@ class Emitter:
                 for a, b in zip(vectors[::2], vectors[1::2], strict=True)
             ]
             span *= 2
-        while len(vectors) > 1:
-            pairs = zip(vectors[::2], vectors[1::2], strict=True)
-            vectors = [self.shuffle(a, b, range(2 * a.type.count)) for a, b in pairs]
         return vectors[0]
+
+    def transposed(self, vectors: list[Any]) -> list[Any]:
+        """A square of `lanes` vectors: each level swaps the corners of smaller squares."""
+        vectors, lanes, span = list(vectors), range(self.lanes), 1
+        while span < self.lanes:
+            upper = [i + self.lanes - span if i & span else i for i in lanes]
+            for i in lanes:
+                if not i & span:
+                    a, b = vectors[i], vectors[i + span]
+                    vectors[i] = self.shuffle(a, b, upper)
+                    vectors[i + span] = self.shuffle(a, b, [lane + span for lane in upper])
+            span *= 2
+        return vectors
 
     def sigmoid(self, x: Any) -> Any:
         """(1 + tanh(x / 2)) / 2 by a Padé approximant: within 0.001, and exactly 0 or 1 far out."""
-        builder = self.builder
-
-        def constant(value: float) -> Any:
-            return ir.Constant(x.type, [float(value)] * x.type.count)
+        builder, constant = self.builder, self.constant
 
         def clamp(value: Any, low: float, high: float) -> Any:
             for beyond, bound in ((">", constant(high)), ("<", constant(low))):

@@ -44,7 +44,7 @@ def test_subsampling_keeps_words_by_the_formula():
     counts = counts_by_row(model)
     ratio = 2e-3 * counts.sum() / counts
     wanted = counts * np.minimum(np.sqrt(ratio) + ratio, 1)
-    kept = np.bincount(batch.rows[: batch.length[0] - 1])
+    kept = np.bincount(batch.rows[batch.rows != END])
     assert (np.abs(kept - wanted) <= 3 * np.sqrt(wanted * (1 - wanted / counts))).all()
 
 
@@ -57,5 +57,5 @@ def test_tables_follow_the_counts():
 
 def test_words_with_no_row_leave_no_gap_in_a_sentence():
     model, batch = sampled("a x b\na y b", min_count=2, sample=0)
-    assert batch.rows[: batch.length[0]].tolist() == [0, 1, END, 0, 1, END]
+    assert batch.rows[:-1].tolist() == [0, 1, END, 0, 1, END]
     assert model.counter.reread(model.counter.prepare(split(b"z a"))).tolist() == [GONE, 0, END]

@@ -3,23 +3,25 @@
 import numpy as np
 
 
-def loss(inputs, targets, labels, offsets):
+def loss(inputs, targets, labels, offsets, shares):
     """Each input row predicts each target's label: 1 for the true word, 0 for noise."""
     scores = inputs @ targets.T - offsets
-    return np.logaddexp(0, np.where(labels, -scores, scores)).sum()
+    return (shares * np.logaddexp(0, np.where(labels, -scores, scores))).sum()
 
 
-def gradients(inputs, targets, labels, offsets):
-    errors = 1 / (1 + np.exp(offsets - inputs @ targets.T)) - labels
+def gradients(inputs, targets, labels, offsets, shares):
+    errors = shares * (1 / (1 + np.exp(offsets - inputs @ targets.T)) - labels)
     return errors @ targets, errors.T @ inputs
 
 
-def step(inputs, context, boosts, outputs, targets, labels, offsets, rate, cbow, signs):
-    """One centre word. As in the C tool, CBOW gives each context word the mean's whole gradient."""
-    rows = inputs[context].mean(axis=0, keepdims=True) if cbow else inputs[context] * signs
-    by_input, by_target = gradients(rows, outputs[targets], np.array(labels), offsets)
+def step(inputs, context, boosts, signs, rate, outputs, targets, labels, offsets, shares):
+    """One prediction, and its loss. As in the C tool, each word gets the mean's whole change."""
+    row, labels = inputs[context].mean(axis=0, keepdims=True) * signs, np.array(labels)
+    by_input, by_target = gradients(row, outputs[targets], labels, offsets, shares)
+    before = loss(row, outputs[targets], labels, offsets, shares)
     np.subtract.at(inputs, context, rate * boosts[:, None] * by_input * signs)
     np.subtract.at(outputs, targets, rate * by_target)
+    return before
 
 
 def path(parents, row):

@@ -1,0 +1,122 @@
+"""Cuts a batch into steps: the inputs that are trained together, and the partners of each."""
+
+from collections.abc import Callable
+from math import sqrt
+
+from numpy import float32, uint64
+
+from streamw2v.arrays import Float32s, Float64s, Int32s
+from streamw2v.model.senses import dot
+from streamw2v.model.sgd.state import INPUTS, LOAD_SLOTS, Batch, Kind, Step
+from streamw2v.model.sgd.windows import ON_A_SIDE, pattern_at
+from streamw2v.native.kernel import compiled
+
+# A step's gradients all come from where the rows stood before it, so a row with too many pairs in
+# one step overshoots. Its load is those pairs, times its rate and the stiffness.
+MOST_LOAD = 1.6  # of one sighting
+MOST_SIGHTINGS = 2.0  # of one row, at that load
+LEAST_STIFFNESS = 2.0
+SAMPLED, SPAN = 8, 64  # pairs of neighbours in a stretch, and in the running mean
+
+
+@compiled
+def measure_stiffness(outputs: Float32s, rows: Int32s, means: Float64s) -> float32:
+    """About how far one pair's update of an input moves its other pairs' scores, at a rate of 1.
+
+    That is the product of neighbours' output rows. It grows as a model matures, and is highest in
+    logs and small vocabularies. `means` has how many were seen, and their mean square.
+    """
+    for p in range(0, len(rows) - 1 if len(outputs) else 0, len(rows) // SAMPLED + 1):
+        if min(rows[p], rows[p + 1]) >= 0:
+            product = dot(outputs[uint64(rows[p])], outputs[uint64(rows[p + 1])])
+            means[0] = min(means[0] + 1, SPAN)
+            means[1] += (product * product - means[1]) / means[0]
+    return float32(max(LEAST_STIFFNESS, sqrt(means[1])))
+
+
+@compiled
+def _list_neighbours(batch: Batch, p: int, passed: int, most: int, step: Step, at: int) -> int:
+    """Nearly every word of a text comes here, so it has no branches."""
+    n = 0
+    for side in range(2):
+        pattern = pattern_at(batch.seed, p, side)
+        for i in range(ON_A_SIDE):
+            gap = batch.windows.gaps[pattern, uint64(passed + i)]
+            step.partners[uint64(at + n + i)] = p + gap * (2 * side - 1)
+        n += min(max(batch.neighbours[uint64(p), side] - passed, 0), most)
+    return int(n * (batch.boosts[uint64(p)] >= 0))
+
+
+@compiled
+def _may_pair(batch: Batch, input: int, target: int, sessions: int) -> bool:
+    boost = batch.boosts[uint64(input)]
+    if not sessions:
+        return bool(boost >= 0)
+    is_new = max(boost, batch.boosts[uint64(target)]) >= 0  # history learns only beside a new item
+    return bool(is_new & (batch.rows[uint64(input)] != batch.rows[uint64(target)]))
+
+
+@compiled
+def _list_side(
+    batch: Batch, p: int, side: int, first: int, last: int, is_context: bool, sessions: int,
+    step: Step, at: int,
+) -> int:  # fmt: skip
+    n, pattern = 0, pattern_at(batch.seed, p, side)
+    for i in range(first, min(batch.neighbours[uint64(p), side], last)):
+        gap = batch.windows.gaps[pattern, uint64(i)]
+        partner = step.partners[uint64(at + n)] = p + gap * (2 * side - 1)
+        input, target = (partner, p) if is_context else (p, partner)
+        n += _may_pair(batch, input, target, sessions)
+    return n
+
+
+def make_filler(kind: Kind) -> Callable[..., tuple[int, int, bool]]:
+    cbow, sessions, sides = kind.cbow, kind.sessions, kind.sides
+
+    @compiled
+    def fill(
+        batch: Batch, step: Step, place: int, end: int, round: int, rounds: int, strain: float32
+    ) -> tuple[int, int, bool]:
+        """Returns how many inputs it took, where it stopped, and whether any needs another round.
+
+        `place` counts sides, and `strain` is the rate times the stiffness. A round of skip-gram
+        takes as many of each window's gaps as the input can bear, and one of CBOW takes every
+        `rounds`-th centre.
+        """
+        n, at, goes_on = 0, 0, bool(cbow and round + 1 < rounds)
+        unit = strain / float32(MOST_LOAD)
+        while place < end * sides and n < INPUTS:
+            p = place >> (sides - 1)
+            boost = max(batch.boosts[uint64(p)], float32(-1) - batch.boosts[uint64(p)])
+            if cbow:
+                count, most = 0, batch.most_neighbours
+                for side in range(2):
+                    count += _list_side(batch, p, side, 0, most, True, sessions, step, at + count)
+                pairs = min(count, ON_A_SIDE)
+            else:
+                most = int(max(float32(1), min(float32(0.5) / (boost * unit), float32(ON_A_SIDE))))
+                passed = round * most
+                widest = max(batch.neighbours[uint64(p), 0], batch.neighbours[uint64(p), 1])
+                goes_on |= widest > passed + most
+                if round and widest <= passed:
+                    place += 1
+                    continue
+                if sessions:
+                    side, last = place & 1, passed + most
+                    pairs = count = _list_side(batch, p, side, passed, last, False, 1, step, at)
+                else:
+                    pairs = count = _list_neighbours(batch, p, passed, most, step, at)
+            slot = uint64(batch.rows[uint64(p)] & (LOAD_SLOTS - 1))
+            load = float32(pairs) * boost * unit
+            if min(step.loads[slot], step.loads[slot] + load - float32(MOST_SIGHTINGS)) > 0:
+                break
+            step.loads[slot] += load
+            step.positions[uint64(n)], step.boosts[uint64(n)] = p, boost
+            n, at = n + (count > 0), at + count
+            step.starts[uint64(n)] = at
+            place += rounds if cbow else 1
+        for i in range(n):
+            step.loads[uint64(batch.rows[uint64(step.positions[i])] & (LOAD_SLOTS - 1))] = 0
+        return n, place, goes_on
+
+    return fill
