@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from streamw2v.engine import schedule
@@ -20,6 +20,7 @@ class _Task:
     """One kind of save, of which one runs at a time. A disk's error is reported and kept."""
 
     def __init__(self) -> None:
+        self.thread = ThreadPoolExecutor(1)  # its own, since malloc keeps freed memory by thread
         self._future: Future[None] | None = None
         self._began_at = time.monotonic()
         self.error: str | None = None
@@ -38,9 +39,9 @@ class _Task:
         future = self._future
         return time.monotonic() - self._began_at if future and not future.done() else 0.0
 
-    def start(self, pool: Executor, save: Callable[[], object]) -> None:
+    def start(self, save: Callable[[], object]) -> None:
         self._began_at = time.monotonic()
-        self._future = pool.submit(self._attempt, save)
+        self._future = self.thread.submit(self._attempt, save)
 
     def _attempt(self, save: Callable[[], object]) -> None:
         try:
@@ -53,25 +54,28 @@ class _Task:
 
 
 class Autosave:
-    THREADS = 3
-
     def __init__(self, saver: Saver, source: Source, interval: float | None) -> None:
         self.saver, self._source = saver, source
         self._schedule = CheckpointSchedule(interval, time.monotonic())
         self._checkpoints, self._entries, self._syncs = _Task(), _Task(), _Task()
         self._synced = saver.manifest
 
-    def tick(self, pool: Executor, has_trained: bool, idle: float) -> None:
+    def tick(self, has_trained: bool, idle: float) -> None:
         """Starts the saves that are due. `idle` is how long there has been at most a trickle."""
         saver, now = self.saver, time.monotonic()
         if self._checkpoints.is_idle() and self._checkpoint_is_due(now, has_trained, idle):
-            self._checkpoints.start(pool, self.checkpoint)
+            self._checkpoints.start(self.checkpoint)
         if not saver.needs_entry:
             self._entries.error = None
         if self._entries.is_idle(schedule.ENTRY_EVERY) and saver.needs_entry and has_trained:
-            self._entries.start(pool, self._write_entry)
+            self._entries.start(self._write_entry)
         if self._syncs.is_idle(schedule.SYNC_EVERY) and saver.manifest is not self._synced:
-            self._syncs.start(pool, self._sync)
+            self._syncs.start(self._sync)
+
+    def stop(self) -> None:
+        """Waits for the saves that `tick` has started."""
+        for task in (self._checkpoints, self._entries, self._syncs):
+            task.thread.shutdown()
 
     def checkpoint(self) -> None:
         began = time.monotonic()

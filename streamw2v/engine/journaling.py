@@ -16,7 +16,7 @@ ROW_BYTES_PER_SECOND, ROW_BYTES_PER_TOKEN, ROW_BYTES_SAVED_UP = 30_000, 1, 1_000
 
 
 class Journal:
-    """`restart` and `begin_segment` are called between blocks, and the rest under its lock."""
+    """`restart` and `begin_segment` are called between blocks, the rest under `locks.journal`."""
 
     def __init__(self, engine: Engine, writer: ModelWriter) -> None:
         self._model, self._locks, self._writer = engine.model, engine.locks, writer
@@ -57,7 +57,8 @@ class Journal:
     ) -> Iterator[Entry]:
         """Appends what has changed, and yields each entry that the disk has taken.
 
-        `trained` is how many tokens had been when the model was last saved.
+        `trained` is the model's `tokens_trained` when it was last saved. `may_extend` is asked
+        between blocks whether entries can still bring that checkpoint up to date.
         """
         model, self.last_entry_size = self._model, 0
         self._can_reread &= can_reread

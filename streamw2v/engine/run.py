@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -135,7 +135,9 @@ class Run:
             self._autosave.finish()
 
     def _supervise(self, report: Callable[[Status], None] | None) -> None:
-        with ThreadPoolExecutor(1 + Autosave.THREADS) as pool:
+        with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+            if self._autosave:
+                stack.callback(self._autosave.stop)
             self._engine.is_training = True
             training = pool.submit(self._train)
             training.add_done_callback(lambda _: setattr(self._engine, "is_training", False))
@@ -144,7 +146,7 @@ class Run:
                     self._observe()
                     if self._autosave and self._pass:
                         idle = time.monotonic() - self._pass.busy_at
-                        self._autosave.tick(pool, self._rate.done > 0, idle)
+                        self._autosave.tick(self._rate.done > 0, idle)
                     if report:
                         report(self.status())
             except BaseException:

@@ -121,20 +121,16 @@ class Saver:
         """
         with self._locks.journal:
             assert self.version
-            trained = self._saved("tokens_trained")
-            entries = self.journal.write(
-                self.version, trained, can_reread, lambda: self.can_journal
-            )
-            for entry in entries:
+            base = self.version, self._saved("tokens_trained")
+            for entry in self.journal.write(*base, can_reread, lambda: self.can_journal):
                 self._note_saved(updated(self.manifest, entry))
 
     def _write_checkpoint(self) -> None:
         version, taken = self.writer.next_version(), []
 
         def note_instant(arrays: Mapping[str, Array]) -> None:
-            taken.append(
-                (_Moment.of(self._model), arrays["history"][:, 1].copy(), Landmarks(arrays))
-            )
+            visits = arrays["history"][:, 1].copy()
+            taken.append((_Moment.of(self._model), visits, Landmarks(arrays)))
             if self._journaling and not self.can_journal:
                 self.journal.restart()
             self.journal.begin_segment(version)

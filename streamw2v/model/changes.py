@@ -43,7 +43,7 @@ def take_counts(model: Model) -> Counted:
 
 
 def change_sets(model: Model, counted: Counted, wanted: int) -> Iterator[dict[str, Array]]:
-    """The counts, then about `wanted` rows and all that are mostly new. This needs no lock.
+    """The counts, then about `wanted` rows and all that have changed much. This needs no lock.
 
     Rows come a few at a time, so that they never take much memory. If they are more than were
     wanted, the model is changing fast: they are then rounded to three digits, and have their
@@ -53,10 +53,10 @@ def change_sets(model: Model, counted: Counted, wanted: int) -> Iterator[dict[st
     rows = model.weights.most_changed(counted.rows, wanted)
     step = max(1, NUMBERS_AT_ONCE // model.settings.dim)
     for start in range(0, max(len(rows), 1), step):
-        trained = model.weights.take_changes(rows[start : start + step])
+        trained = model.weights.take_changes(some := rows[start : start + step])
         if len(rows) > wanted:
-            trained["inputs"] = model.weights.state(counted.rows, 0)["inputs"][trained["trained_rows"]]
-        sound = model.rows.changed_in[trained["trained_rows"]] <= counted.generation  # same owner
+            trained["inputs"] = model.weights.state(counted.rows, 0)["inputs"][some]
+        sound = model.rows.changed_in[some] <= counted.generation  # same owner
         for name in (matrices := trained.keys() & {"vectors", "outputs", "inputs"}):
             sound &= np.isfinite(np.vecdot(trained[name], trained[name]))
         if not sound.all():

@@ -47,10 +47,8 @@ def weight_of(entries: Entries, token: int) -> float:
 @compiled
 def _home(entries: Entries, key: uint64) -> uint64:
     """The top bits of a product, which is a universal hash."""
-    return uint64(
-        key * uint64(entries.scatter)
-        >> uint64(64 - count_trailing_zeros(uint64(len(entries.slots))))
-    )
+    bits = count_trailing_zeros(uint64(len(entries.slots)))
+    return uint64(key * uint64(entries.scatter) >> uint64(64 - bits))
 
 
 @compiled

@@ -28,7 +28,7 @@ _SAVED: dict[str, DTypeLike] = {
 }
 _COLUMNS = _SAVED | {"journaled": np.int64, "starts": np.int64, "lengths": np.int32}
 _JOURNALED = ("counts", "aged", "scores")
-SAVED_ARRAYS = ("words", "forgotten", *(f"token_{name}" for name in _SAVED))  # `restore` reads
+SAVED_ARRAYS = ("words", "forgotten", *(f"token_{name}" for name in _SAVED))
 _LEAST_CAPACITY = 2**21  # ids; columns take memory only as they are filled
 _FIRST_SLOTS, _NEXT_SLOTS = 2**17, 2**19  # small steps would cost more than they save
 _MOST_LOAD = 2 / 3  # of the slots

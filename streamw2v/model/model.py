@@ -9,9 +9,10 @@ import numpy as np
 from streamw2v.arrays import Array, populate
 from streamw2v.model.counter import Counter, Text
 from streamw2v.model.entries import CANDIDATE, renumber
+from streamw2v.model.forgetting import keys_to_forget
 from streamw2v.model.hot_rows import heaviest
 from streamw2v.model.lazy_copy import LazyCopies
-from streamw2v.model.lexicon import weights_of, words_of
+from streamw2v.model.lexicon import weights_of
 from streamw2v.model.plan import Plan
 from streamw2v.model.progress import Progress
 from streamw2v.model.repeats import Repeats
@@ -22,9 +23,6 @@ from streamw2v.model.tree import Tree
 from streamw2v.model.weights import Weights
 from streamw2v.model.youth import Youth
 from streamw2v.settings import Settings
-from streamw2v.text.keys import NO_KEY
-from streamw2v.text.phrases import JOINER
-from streamw2v.text.splitter import split
 
 if TYPE_CHECKING:
     from streamw2v.model.sessions import OpenSessions
@@ -206,14 +204,7 @@ class Model:
         """
         self._evict()
         lexicon, entries = self.lexicon, self.lexicon.entries
-        keys = lexicon.forgotten[:0] if keys is None else keys
-        named = lexicon.look_up(keys).ids
-        words = [*words, *words_of(entries, named[named >= 0])]
-        parts = [f"{JOINER}{word}{JOINER}" for word in words]
-        phrases = words_of(entries, np.flatnonzero(entries.scores[: len(lexicon)]))
-        words += [p for p in phrases if any(part in f"{JOINER}{p}{JOINER}" for part in parts)]
-        keys = np.union1d(keys, split("\n".join(words).encode(errors="replace")).keys)
-        keys = keys[keys != NO_KEY]
+        keys = keys_to_forget(lexicon, words, keys)
         ids = lexicon.look_up(keys).ids
         ids = ids[ids >= 0]
         with self.rows.changing():

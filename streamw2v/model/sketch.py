@@ -10,7 +10,6 @@ from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import choose, prefetch
 
 BUCKET = 8  # keys
-NOT_RARE = 2**62
 GROWTH = 1.1  # of a count, before it is a change worth writing down
 
 
@@ -72,8 +71,9 @@ def tally(cells: Cells, key: uint64, add: int) -> float:
     """
     first = _bucket(cells, key)
     counts, fingerprint = first + uint64(BUCKET), uint32(key >> uint64(32))
-    # No branches, since nothing here can be predicted. Counts order as their bits do.
-    found, rarest = -1, NOT_RARE
+    # No branches, since nothing here can be predicted. `rarest` is the least count's bits,
+    # which order as the counts do, followed by its place.
+    found, rarest = -1, 2**62
     for i in range(BUCKET):
         found = choose(cells.fingerprints[first + uint64(i)] == fingerprint, i, found)
         rarest = min(rarest, int(int64(cells.fingerprints[counts + uint64(i)])) * BUCKET + i)
@@ -82,7 +82,7 @@ def tally(cells: Cells, key: uint64, add: int) -> float:
     count = cells.counts[counts + at]
     if not add:
         return float(count * is_known)
-    is_in = is_known | (count <= 1)
+    is_in = is_known | (count <= 1)  # or else it only wears down the rarest
     count = count * float32(is_known | (count > 1)) + float32(2 * is_in - 1)
     cells.counts[counts + at] = count
     cells.fingerprints[first + at] = choose(is_in, fingerprint, cells.fingerprints[first + at])

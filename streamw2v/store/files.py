@@ -16,8 +16,6 @@ import xxhash
 CHUNK_BYTES = 1 << 20  # stays in the cache between being hashed and being written
 CHECKSUM_LENGTH = 16
 
-_ZEROS = bytes(CHUNK_BYTES)
-
 
 class DamagedError(Exception):
     """A checkpoint's file is not what was written."""
@@ -128,11 +126,8 @@ def _write(path: Path, chunks: Iterable[bytes | memoryview], private: bool) -> s
     with create(path, private) as file:
         for chunk in chunks:
             checksum.update(chunk)
-            if _ZEROS.startswith(chunk):  # as whole arrays are, for features that are not used
-                file.truncate(file.seek(len(chunk), os.SEEK_CUR))
-            else:
-                file.write(chunk)
-                _start_flushing(file, len(chunk), keep_cached=not private)
+            file.write(chunk)
+            _start_flushing(file, len(chunk), keep_cached=not private)
     return checksum.hexdigest()
 
 

@@ -19,7 +19,6 @@ class Tokens(NamedTuple):
     starts: Array  # of each token in `text`
     total: int  # tokens
     dropped: int  # sentences that held too long a token
-    found: tuple[int, Array] | None = None  # see `Lexicon.peek`
 
 
 def split(data: Array | bytes) -> Tokens:

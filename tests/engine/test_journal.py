@@ -112,7 +112,7 @@ def test_new_words_are_written_even_past_the_allowance_and_others_follow(tmp_pat
     monkeypatch.setattr(journal_module, "ROW_BYTES_PER_TOKEN", 0)
     with journaling(tmp_path, replay=0) as (model, saver, step):
         old = model["cata"]
-        step(SKY)
+        step(topic_lines(100, ["sky"]) + topic_lines(8, ["cat"]))
         read = Vectors.load(tmp_path)
         assert unit(read["skya"]) @ unit(model["skya"]) > 0.9999
         assert np.array_equal(read["cata"], old)
@@ -122,6 +122,17 @@ def test_new_words_are_written_even_past_the_allowance_and_others_follow(tmp_pat
             saver.write_entry()
     assert np.array_equal(Vectors.load(tmp_path)["cata"], model["cata"])
     assert not np.array_equal(old, model["cata"])
+
+
+def test_a_young_model_is_recovered_whole_whatever_the_allowance(tmp_path, monkeypatch):
+    for name in ("ROW_BYTES_SAVED_UP", "ROW_BYTES_PER_TOKEN", "ROW_BYTES_PER_SECOND"):
+        monkeypatch.setattr(journal_module, name, 0)
+    with journaling(tmp_path, replay=0, sample=0) as (model, _, step):
+        step(topic_lines(9000))
+        step(topic_lines(6000, seed=1))
+    then, now = model._model.state(), Word2Vec.load(tmp_path)._model.state()
+    for name in ("inputs", "outputs", "vectors"):
+        np.testing.assert_allclose(now[name], then[name], rtol=0.005, err_msg=name)
 
 
 @pytest.mark.parametrize("suffix", ["", ".private"])
