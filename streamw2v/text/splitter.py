@@ -12,6 +12,9 @@ from streamw2v.settings import MAX_TOKEN_BYTES
 from streamw2v.text.keys import NO_KEY, key_of
 from streamw2v.text.layout import CR, LF, SPACE, TEXT_PADDING
 
+USUAL_BYTES = 3  # for each key, at least; room for the worst case would cost megabytes a thread
+SPARE = 65  # keys that 64 bytes can end
+
 
 class Tokens(NamedTuple):
     text: Array  # uint8, padded
@@ -27,9 +30,11 @@ def split(data: Array | bytes) -> Tokens:
     text = np.empty(length + TEXT_PADDING, np.uint8)
     text[: len(data)] = np.frombuffer(data, np.uint8)
     text[len(data)], text[length:] = ord("\n"), 0xFF
-    keys, starts = np.empty(length, np.uint64), np.empty(length, np.uint32)
     found = np.empty(2, np.int64)
-    n = _split(text, length, MAX_TOKEN_BYTES, keys, starts, found)
+    for most in (length // USUAL_BYTES, length):
+        keys, starts = np.empty(most + SPARE, np.uint64), np.empty(most + SPARE, np.uint32)
+        if (n := _split(text, length, MAX_TOKEN_BYTES, keys, starts, found)) >= 0:
+            break
     return Tokens(text, keys[:n], starts[:n], int(found[0]), int(found[1]))
 
 
@@ -39,12 +44,14 @@ def _split(
 ) -> int:
     """Fills `keys` and `starts` for text[:length], which ends with a newline.
 
-    Returns how many were filled. `found` gets the number of tokens, and of sentences that were
-    dropped for a token over `longest` bytes.
+    Returns how many were filled, or -1 if they may be too few. `found` gets the number of tokens,
+    and of sentences that were dropped for a token over `longest` bytes.
     """
     n = start = sentence = sentences = dropped = 0
     too_long = False
     for chunk in range(0, length, 64):
+        if n + SPARE > len(keys):
+            return -1
         separators = bytes_at_most(text, chunk, SPACE)
         while separators:
             end = chunk + count_trailing_zeros(separators)

@@ -28,3 +28,9 @@ def test_the_hash_never_changes():
         4842835811563730995,
         0,
     ]
+
+
+def test_text_of_nothing_but_the_shortest_sentences_is_split_whole():
+    for lines in (1, 31, 32, 33, 97, 98, 10_000):
+        tokens = split(b"a\n" * lines)
+        assert tokens.keys.tolist() == split(b"a").keys.tolist() * lines
