@@ -8,9 +8,9 @@ from numpy import float32, uint64
 from streamw2v.arrays import Float32s, Float64s, Int32s, Int64s
 from streamw2v.model.layout import END, LINE_FLOATS
 from streamw2v.native.kernel import compiled, reduction
-from streamw2v.native.simd import prefetch
+from streamw2v.native.simd import prefetch, prefetch_to_read
 
-LOOKAHEAD = 4  # rows by which prefetching runs ahead
+LOOKAHEAD = 6  # rows by which prefetching runs ahead
 
 
 class Averages(NamedTuple):
@@ -85,6 +85,9 @@ def update_averages(
 
     due, horizon = 0, horizon_at(schedule, now)
     for i in range(n):
+        ahead = touched[min(i + 4 * LOOKAHEAD, n - 1)]
+        prefetch(averages.history, 3 * ahead)  # another core may have written them last
+        prefetch(averages.norms, ahead)
         at = uint64(touched[i])
         history = averages.history[at]
         visits = history[0] = history[0] + tally[at]
@@ -103,7 +106,7 @@ def update_averages(
         ahead = touched[min(i + LOOKAHEAD, due - 1)] * stride
         for line in range(ahead, ahead + stride, LINE_FLOATS):
             prefetch(averages.vectors, line)
-            prefetch(inputs, line)
+            prefetch_to_read(inputs, line)
         at = uint64(touched[i])
         averages.history[at, 1], averages.history[at, 2] = averages.history[at, 0], now
         averages.norms[at] = _blend(averages.vectors[at], inputs[at], centre, shares[i])

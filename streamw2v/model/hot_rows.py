@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-from numpy import uint64
+from numpy import float32, uint64
 
-from streamw2v.arrays import Array, Int32s, reserve
+from streamw2v.arrays import Array, Float32s, Int32s, reserve
 from streamw2v.native.kernel import compiled
 
 HOT_ROWS = 256
@@ -25,7 +25,7 @@ def heaviest(weights: Array) -> Array:
 
 
 class HotRows:
-    """The copies are in spare rows of the same arrays, from row `first` on."""
+    """The copies are in spare rows of the same matrices, from row `first` on."""
 
     def __init__(self, arrays: Sequence[Array], first: int) -> None:
         self._arrays, self._first = [array for array in arrays if len(array)], first
@@ -37,21 +37,37 @@ class HotRows:
 
         The sum would overshoot, since each copy of so busy a row goes all the way by itself.
         """
-        own = slice(self._first, self._first + len(rows))
-        befores = [array[rows] for array in self._arrays]
+        rows = rows.astype(np.int32)
+        befores = [np.empty((len(rows), array.shape[1]), np.float32) for array in self._arrays]
         for array, before in zip(self._arrays, befores, strict=True):
-            array[own] = before
-        self.places[rows] = np.arange(own.start, own.stop)
+            _copy(array, rows, self._first, before)
+        self.places[rows] = np.arange(self._first, self._first + len(rows))
         yield
         self.places[rows] = 0
         for array, before in zip(self._arrays, befores, strict=True):
-            array[rows] += (array[own] - before) / np.float32(threads())
+            _merge(array, rows, self._first, before, 1 / threads())
 
     def redirected(self, rows: Array) -> Array:
         """Each row, or its copy if it has one."""
         out = np.empty_like(rows)
         _redirect(rows, self.places, out)
         return out
+
+
+@compiled
+def _copy(matrix: Float32s, rows: Int32s, first: int, before: Float32s) -> None:
+    for i in range(len(rows)):
+        shared, own, kept = matrix[rows[i]], matrix[first + i], before[i]
+        for d in range(len(own)):
+            own[d] = kept[d] = shared[d]
+
+
+@compiled
+def _merge(matrix: Float32s, rows: Int32s, first: int, before: Float32s, share: float) -> None:
+    for i in range(len(rows)):
+        shared, own, kept = matrix[rows[i]], matrix[first + i], before[i]
+        for d in range(len(own)):
+            shared[d] += float32(share) * (own[d] - kept[d])
 
 
 @compiled

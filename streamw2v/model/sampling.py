@@ -1,16 +1,50 @@
-"""The random part of training: subsampling, and noise words from an alias table."""
+"""The random part of training, which makes a batch: subsampling, windows and noise words."""
 
+from typing import NamedTuple
+
+import numpy as np
 from numpy import float32, uint64
 
-from streamw2v.arrays import Float32s, Int32s, Int64s, UInt32s
+from streamw2v.arrays import Array, Float32s, Int32s, Int64s, UInt32s
 from streamw2v.model.averaging import Averages
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
-from streamw2v.model.randomness import random_bits, random_fraction
+from streamw2v.model.plan import Plan
+from streamw2v.model.randomness import random_bits
+from streamw2v.model.sgd.state import Batch
+from streamw2v.model.sgd.steps import noise_needed
+from streamw2v.model.sgd.windows import count_neighbours, window_patterns
+from streamw2v.model.tables import Tables
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import choose
+from streamw2v.settings import Settings
 
 LOW_HALF = uint64(0xFFFFFFFF)
 GOLDEN = uint64(0x9E3779B97F4A7C15)
+MULTIPLIER = uint64(0xD1342543DE82EF95)  # of a linear congruential generator
+
+
+class _Kept(NamedTuple):
+    rows: Int32s
+    boosts: Float32s
+    new: Int64s  # [1]: how many of them are new text
+
+
+def sample_batch(
+    settings: Settings, plan: Plan, tables: Tables, averages: Averages, ids: Array, ages: Array
+) -> Batch:
+    """Drops tokens that have no row, thins out frequent words, and draws the noise words.
+
+    The last ids are replayed, and `ages` says for each how many tokens ago it was read.
+    """
+    room = len(ids) + 1
+    kept = _Kept(np.empty(room, np.int32), np.empty(room, np.float32), np.empty(1, np.int64))
+    n = _subsample(ids, ages, plan.now, plan.entries.row_of, tables.keep, averages, plan.seed, kept)
+    rows, neighbours, seed = kept.rows[:n], np.empty((n, 2), np.int32), plan.seed + 3
+    windows = window_patterns(settings.window, settings.sessions, settings.fixed_window)
+    pairs = count_neighbours(rows, windows, seed, neighbours)
+    noise = np.empty(noise_needed(settings, n, pairs), np.int32)
+    _draw_noise(tables.noise, plan.seed + 1, noise)
+    return Batch(rows, rows, kept.boosts, neighbours, windows, noise, int(kept.new[0]), seed)
 
 
 @compiled
@@ -20,43 +54,45 @@ def _unmarked(value: int) -> uint64:
 
 
 @compiled
-def subsample(
-    ids: Int32s, ages: Int32s, now: int, row_of: Int32s, keep: Float32s, averages: Averages,
-    seed: int, rows: Int32s, boosts: Float32s, new: Int64s,
+def _subsample(
+    ids: Int32s, ages: Int32s, now: int, row_of: Int32s, keep: UInt32s, averages: Averages,
+    seed: int, kept: _Kept,
 ) -> int:  # fmt: skip
-    """Fills in the rows that survive and a last END. Returns how many; `new` gets the new ones.
-
-    The last ids are replayed, and `ages` says for each how many tokens ago it was read.
-    """
-    first_old = len(ids) - len(ages)
-    # Short loops with no branches, so that their cache misses overlap.
+    """Fills in the rows that survive and a last END, and returns their number."""
+    rows, first_old = kept.rows, len(ids) - len(ages)
+    # Short loops whose branches are seldom taken, so that their cache misses overlap.
     for i in range(len(ids)):
         token = ids[i]
-        row = row_of[_unmarked(token)]
-        row = choose(row < 0, GONE, choose(token < 0, TARGET_ONLY - row, row))
-        rows[i] = choose((token == END) | (token == GONE), token, row)
+        if token >= END:
+            row = row_of[uint64(max(token, 0))]
+            rows[i] = choose(token == END, END, choose(row < 0, GONE, row))
+        else:
+            row = row_of[_unmarked(token)]
+            rows[i] = choose((row < 0) | (token == GONE), GONE, TARGET_ONLY - row)
     for i in range(len(ages)):
         row = rows[uint64(first_old + i)]
-        outdated = max(now - ages[i], 0) < averages.changed_at[uint64(max(row, 0))]
-        rows[uint64(first_old + i)] = choose(outdated & (row >= 0), GONE, row)
-    n = n_new = 0
-    for i in range(len(ids)):
-        row = rows[uint64(i)]
-        chance = keep[min(_unmarked(row), uint64(len(keep) - 1))]
-        rows[uint64(n)] = row
-        n += (row == END) | ((row != GONE) & (random_fraction(seed, i) < chance))
-        n_new = n if i < first_old else n_new
+        if max(now - ages[i], 0) < averages.changed_at[uint64(max(row, 0))] and row >= 0:
+            rows[uint64(first_old + i)] = GONE
+    n, bits = 0, random_bits(seed, 0)
+    for start, end in ((0, first_old), (first_old, len(ids))):
+        kept.new[0] = n
+        for i in range(start, end):
+            row, bits = rows[uint64(i)], bits * MULTIPLIER + GOLDEN
+            chance = keep[min(_unmarked(row), uint64(len(keep) - 1))]
+            rows[uint64(n)] = row
+            n += (row == END) | ((row != GONE) & (bits >> uint64(33) < chance))
     for i in range(n):
-        row = rows[i]
-        boost = averages.boosts[_unmarked(row)]
-        boosts[i] = boost if row >= END else float32(-1) - boost
-        rows[i] = max(row, TARGET_ONLY - row)
-    rows[n], boosts[n], new[0] = END, 0, n_new
+        if rows[i] >= END:
+            kept.boosts[i] = averages.boosts[uint64(max(rows[i], 0))]
+        else:
+            rows[i] = TARGET_ONLY - rows[i]
+            kept.boosts[i] = float32(-1) - averages.boosts[uint64(rows[i])]
+    rows[n], kept.boosts[n] = END, 0
     return n + 1
 
 
 @compiled
-def draw_noise(cells: UInt32s, seed: int, noise: Int32s) -> None:
+def _draw_noise(cells: UInt32s, seed: int, noise: Int32s) -> None:
     """By multiples of the golden ratio, so each word comes almost exactly as often as it should."""
     size, fraction = uint64(len(cells)), random_bits(seed, 0)
     for i in range(len(noise)):

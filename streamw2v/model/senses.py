@@ -9,11 +9,13 @@ from numpy import float32, uint64
 
 from streamw2v.arrays import Float32s, Int32s
 from streamw2v.model.averaging import Averages, Schedule
-from streamw2v.model.layout import END
+from streamw2v.model.layout import END, LINE_FLOATS
 from streamw2v.native.kernel import compiled, reduction
+from streamw2v.native.simd import prefetch, prefetch_to_read
 
 USUAL, VARIANCE, OBSERVED, OBSERVED_AT, EVIDENCE, SUSPECT_SINCE = range(6)  # columns of `fits`
 REACH = 4  # context words on each side
+LOOKAHEAD = 16  # words by which prefetching runs ahead
 LEAST_VISITS = 200  # a younger word follows its contexts by itself
 LEAST_OBSERVED, MOST_OBSERVED = 15, 200  # observations that the usual fit is the mean of
 LEAST_FIT = 0.05  # a word such as `the` fits anywhere, and has no sense to change
@@ -55,6 +57,11 @@ def detect_changes(
     """
     changed = 0
     for p in range(len(rows)):
+        ahead = max(rows[min(p + LOOKAHEAD, len(rows) - 1)], 0)
+        prefetch(averages.fits, ahead * averages.fits.shape[1] + OBSERVED_AT)
+        prefetch(averages.history, ahead * averages.history.shape[1])
+        for line in range(0, len(typical), LINE_FLOATS):
+            prefetch_to_read(averages.vectors, ahead * len(typical) + line)
         if rows[p] == END or boosts[p] < 0:
             continue
         row, when = uint64(rows[p]), first + (now - first) * p / len(rows)

@@ -17,7 +17,7 @@ NEVER_THINNED = 30  # in a very short stream every word is "frequent"; spare tho
 class Tables(NamedTuple):
     """Never changed once built. Rows that were added since are always kept, and never noise."""
 
-    keep: Array  # each row's chance to survive subsampling, and a last 1 for all later rows
+    keep: Array  # each row's chance in subsampling, out of 2^31; and a last for later rows
     noise: Array  # alias table: for each cell, its own chance out of 2^32 and the other row
     hot_rows: Array
 
@@ -26,7 +26,7 @@ class Tables(NamedTuple):
         return len(self.keep) - 1
 
 
-NO_TABLES = Tables(np.ones(1, np.float32), np.empty((0, 2), np.uint32), np.empty(0, np.int64))
+NO_TABLES = Tables(np.full(1, 2**31, np.uint32), np.empty((0, 2), np.uint32), np.empty(0, np.int64))
 
 
 def build_tables(weights: Array, settings: Settings, log_odds: Array) -> Tables:
@@ -38,7 +38,9 @@ def build_tables(weights: Array, settings: Settings, log_odds: Array) -> Tables:
             log_odds[: len(shares)] = np.log(settings.negative * shares + 1e-30)
         noise = np.empty((len(shares), 2), np.uint32)
         _build_alias_table(shares, np.empty(len(shares), np.int32), noise)
-    keep = np.concatenate([keep_chances(weights, settings.sample), NO_TABLES.keep])
+    keep = (np.append(keep_chances(weights, settings.sample), np.float32(1)) * 2**31).astype(
+        np.uint32
+    )
     return Tables(keep, noise, heaviest(weights))
 
 

@@ -1,7 +1,6 @@
 """Trains mini-batches. Each thread has one worker, and all write to the weights without locks."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 
 import numpy as np
 
@@ -10,12 +9,11 @@ from streamw2v.model.averaging import update_averages
 from streamw2v.model.hot_rows import HOT_ROWS, HotRows
 from streamw2v.model.model import Model
 from streamw2v.model.plan import Plan
-from streamw2v.model.sampling import draw_noise, subsample
+from streamw2v.model.sampling import sample_batch
 from streamw2v.model.senses import detect_changes
 from streamw2v.model.sgd.loop import STRETCH, trainer
 from streamw2v.model.sgd.paths import new_paths
-from streamw2v.model.sgd.state import INPUTS, PARTNERS, TILE, Batch, new_scratch
-from streamw2v.model.sgd.windows import count_neighbours, window_patterns
+from streamw2v.model.sgd.state import Batch, new_scratch
 from streamw2v.model.tables import Tables
 from streamw2v.native.kernel import specialized
 
@@ -33,19 +31,18 @@ class Worker:
     ) -> None:
         self._model, self._weights, settings = model, model.weights, model.settings
         self._threads = threads
-        self._negative = settings.negative * settings.uses_noise
         self._sgd = specialized(
             trainer,
             dim=settings.dim, cbow=int(settings.architecture == "cbow"), tree=settings.uses_tree,
-            negative=self._negative, nce=settings.loss == "nce",
+            negative=settings.negative * settings.uses_noise, nce=settings.loss == "nce",
             sessions=settings.sessions, directed=settings.directed_dims,
         )  # fmt: skip
         self._scratch = new_scratch(settings.dim, settings.window)
         inputs, outputs, nodes = model.weights.matrices
+        odds = model.weights.log_odds[: None if settings.loss == "nce" else 0, None]
         own = settings.max_vocab + number * HOT_ROWS
-        self._hot_rows = HotRows([inputs, outputs, model.weights.log_odds], own)
+        self._hot_rows = HotRows([inputs, outputs, odds], own)
         self._hot_nodes = HotRows([nodes], own)
-        self._windows = window_patterns(settings.window, settings.sessions, settings.fixed_window)
         traced = (2 * STRETCH + 2 * settings.window) * settings.uses_tree
         self._paths = new_paths(traced, self._hot_nodes.places)
         self._tally = reserve(settings.max_vocab, np.int32)
@@ -58,12 +55,14 @@ class Worker:
         batch = self.sample(plan, tables, ids, ages)
         if plan.is_new and plan.replays and self._detect_changes(plan, batch):
             batch = self.sample(plan, tables, ids, ages)  # without those words' old occurrences
-        with ExitStack() as stack:
-            if self._threads() > 1 and len(ids) >= WORTH_COPYING:
-                stack.enter_context(self._hot_rows.copied(tables.hot_rows, self._threads))
-                stack.enter_context(self._hot_nodes.copied(self._model.hot_nodes, self._threads))
+        if self._threads() > 1 and len(ids) >= WORTH_COPYING:
+            with (
+                self._hot_rows.copied(tables.hot_rows, self._threads),
+                self._hot_nodes.copied(self._model.hot_nodes, self._threads),
+            ):
                 places, noise = map(self._hot_rows.redirected, (batch.rows, batch.noise))
-                batch = batch._replace(places=places, noise=noise)
+                loss = self.descend(batch._replace(places=places, noise=noise), plan.rate)
+        else:
             loss = self.descend(batch, plan.rate)
         if plan.is_new:
             self._model.note_loss(*loss)
@@ -85,46 +84,13 @@ class Worker:
         return ids, replay.gather(plan.excerpts, plan.seed + 2, known, ids[len(plan.ids) :])
 
     def sample(self, plan: Plan, tables: Tables, ids: Array, ages: Array) -> Batch:
-        """Drops tokens that have no row, thins out frequent words, and draws the noise words."""
-        settings, row_of, averages = (
-            self._model.settings,
-            plan.entries.row_of,
-            self._weights.averages,
-        )
-        rows, boosts = np.empty(len(ids) + 1, np.int32), np.empty(len(ids) + 1, np.float32)
-        new = np.empty(1, np.int64)
-        n = subsample(
-            ids, ages, plan.now, row_of, tables.keep, averages, plan.seed, rows, boosts, new
-        )  # fmt: skip
-        rows, neighbours = rows[:n], np.empty((n, 2), np.int32)
-        pairs = count_neighbours(rows, self._windows, plan.seed + 3, neighbours)
-        noise = rows[:0]
-        if self._negative:  # if steps turn out small, the draws are used again
-            predictions = 4 * n if settings.architecture == "cbow" else pairs
-            draws = self._negative * (predictions // INPUTS + 2 * PARTNERS) + TILE * (
-                n // INPUTS + 2
-            )
-            draw_noise(tables.noise, plan.seed + 1, noise := np.empty(draws, np.int32))
-        return Batch(
-            rows,
-            rows,
-            boosts,
-            neighbours,
-            self._windows,
-            noise,
-            int(new[0]),
-            int(neighbours.max()),
-            plan.seed + 3,
-        )
+        return sample_batch(self._model.settings, plan, tables, self._weights.averages, ids, ages)
 
     def descend(self, batch: Batch, rate: float) -> tuple[float, float]:
         """SGD. Returns the loss on a sample of the new text, and the predictions in it."""
-        weights, loss = self._weights, self._scratch.step.loss
-        loss[:] = 0
-        links = self._model.tree.links
-        self._sgd(
-            weights.matrices, weights.log_odds, links, self._paths, batch, self._scratch, rate
-        )
+        weights, links, scratch = self._weights, self._model.tree.links, self._scratch
+        (loss := scratch.step.loss).fill(0)
+        self._sgd(weights.matrices, weights.log_odds, links, self._paths, batch, scratch, rate)
         return float(loss[0]), float(loss[1])
 
     def average(self, batch: Batch, now: int) -> None:

@@ -77,17 +77,10 @@ def mix(_: Any, a: Any, b: Any) -> Any:
     return types.uint64(types.uint64, types.uint64), emit
 
 
-def _prefetch(builder: Any, pointer: Any) -> None:
-    for_writing, into_nearest_cache, as_data = I32(1), I32(3), I32(1)
-    call(
-        builder,
-        "llvm.prefetch.p0",
-        ir.VoidType(),
-        pointer,
-        for_writing,
-        into_nearest_cache,
-        as_data,
-    )
+def _prefetch(builder: Any, pointer: Any, for_writing: bool = True) -> None:
+    into_nearest_cache, as_data = I32(3), I32(1)
+    hints = I32(int(for_writing)), into_nearest_cache, as_data
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *hints)
 
 
 @intrinsic
@@ -102,6 +95,14 @@ def prefetch_at(_: Any, location: Any) -> Any:
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         _prefetch(builder, _item(context, builder, signature, args, I8))
+
+    return types.void(array, types.int64), emit
+
+
+@intrinsic
+def prefetch_to_read(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _prefetch(builder, _item(context, builder, signature, args, I8), for_writing=False)
 
     return types.void(array, types.int64), emit
 

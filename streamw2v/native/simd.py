@@ -70,5 +70,10 @@ def prefetch(array: Array, index: Any) -> None:
 
 
 @_instruction
+def prefetch_to_read(array: Array, index: Any) -> None:
+    """Like `prefetch`, but other cores keep their copies."""
+
+
+@_instruction
 def prefetch_at(location: int) -> None:
     """Like `prefetch`, for an address."""

@@ -39,8 +39,7 @@ def batch_of(worker, rows, boosts, noise, **options):
     neighbours = np.empty((len(rows), 2), np.int32)
     count_neighbours(rows, windows, SEED, neighbours)
     boosts, noise = np.array(boosts, np.float32), np.array(noise, np.int32)
-    sizes = len(rows), int(neighbours.max())
-    return Batch(rows, rows, boosts, neighbours, windows, noise, *sizes, SEED, **options)
+    return Batch(rows, rows, boosts, neighbours, windows, noise, len(rows), SEED, **options)
 
 
 def window_at(batch, p):

@@ -7,14 +7,13 @@ from numpy import float32
 from streamw2v.arrays import Float32s
 from streamw2v.model.sgd.paths import Paths, trace
 from streamw2v.model.sgd.state import INPUTS, TILE, Batch, Kind, Scratch
-from streamw2v.model.sgd.steps import make_filler, measure_stiffness
+from streamw2v.model.sgd.steps import CBOW_NOISE, make_filler, measure_stiffness
 from streamw2v.model.sgd.windows import ON_A_SIDE
 from streamw2v.model.tree import Links
 from streamw2v.model.weights import Matrices
 from streamw2v.native.kernel import compiled
 
 STRETCH = 1024  # positions that get all their rounds together, while their rows are in the cache
-CBOW_NOISE = 16  # words in a step, at least; fewer would each be pushed too far at once
 
 Descent = Callable[[Matrices, Float32s, Links, Paths, Batch, Scratch, float], None]
 
@@ -38,9 +37,9 @@ def trainer(**constants: int) -> Descent:
     def plan_rounds(batch: Batch) -> tuple[int, int]:
         """In how many rounds a stretch's centres are taken, and how long it is."""
         if cbow and negative:  # centres that share noise words must not share their context too
-            rounds = 2 * batch.most_neighbours + 2
+            rounds = 2 * batch.windows.most + 2
             return rounds, min(INPUTS * rounds, STRETCH)
-        return (batch.most_neighbours // ON_A_SIDE + 1 if cbow else 1), STRETCH
+        return (batch.windows.most // ON_A_SIDE + 1 if cbow else 1), STRETCH
 
     @compiled
     def choose_measured(batch: Batch, s: Scratch, n: int, steps: int, rate: float32) -> int:

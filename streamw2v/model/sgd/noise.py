@@ -26,7 +26,7 @@ from streamw2v.native.packing import numbers_per_lane
 from streamw2v.native.simd import address
 
 
-def _make_scorer(dim: int) -> Callable[..., Any]:
+def _make_scorer(dim: int, nce: int) -> Callable[..., Any]:
     width, depth = products.packed_width(dim), I64(-(-dim // numbers_per_lane()))
 
     @generated(dim)
@@ -41,7 +41,8 @@ def _make_scorer(dim: int) -> Callable[..., Any]:
             rate = e.load(e.vectors(rates), chunk)
             for row, own in enumerate(sums):
                 scores, k = e.builder.fmul(own, e.splat(unit)), e.plus(first, row)
-                result = gradient(e, scores, e.splat(e.item(offsets, k)), e.zero, rate)
+                offset = e.splat(e.item(offsets, k)) if nce else e.zero
+                result = gradient(e, scores, offset, e.constant(-0.0), rate)
                 e.store(e.vectors(gradients, k, INPUTS), chunk, result)
 
     return score
@@ -72,7 +73,7 @@ def make_noise_learner(kind: Kind) -> tuple[Callable[..., float32], Callable[...
     stride, moved = row_stride(dim), 2 if 6 * lanes <= dim or registers <= 16 else TILE
     unit_of, transpose = generated(dim)(products.unit_of), generated(dim)(products.transpose)
     pack_x, pack_u = products.make_packer(dim, "inputs"), products.make_packer(dim, "targets")
-    pack_g, score = products.make_packer(INPUTS, "gradients"), _make_scorer(dim)
+    pack_g, score = products.make_packer(INPUTS, "gradients"), _make_scorer(dim, nce)
     move_inputs = _make_mover(dim, moved, (1, INPUTS), True)
     move_targets = _make_mover(dim, moved, (products.packed_width(INPUTS), 1), False)
 

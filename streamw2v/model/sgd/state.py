@@ -47,7 +47,6 @@ class Batch(NamedTuple):
     windows: Windows
     noise: Int32s  # places
     new: int  # how many of the rows are new text
-    most_neighbours: int  # on one side
     seed: int
     loss_every: int = LOSS_EVERY
 

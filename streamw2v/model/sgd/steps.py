@@ -7,16 +7,27 @@ from numpy import float32, uint64
 
 from streamw2v.arrays import Float32s, Float64s, Int32s
 from streamw2v.model.senses import dot
-from streamw2v.model.sgd.state import INPUTS, LOAD_SLOTS, Batch, Kind, Step
+from streamw2v.model.sgd.state import INPUTS, LOAD_SLOTS, PARTNERS, TILE, Batch, Kind, Step
 from streamw2v.model.sgd.windows import ON_A_SIDE, pattern_at
 from streamw2v.native.kernel import compiled
+from streamw2v.settings import Settings
 
 # A step's gradients all come from where the rows stood before it, so a row with too many pairs in
 # one step overshoots. Its load is those pairs, times its rate and the stiffness.
 MOST_LOAD = 1.6  # of one sighting
 MOST_SIGHTINGS = 2.0  # of one row, at that load
 LEAST_STIFFNESS = 2.0
+CBOW_NOISE = 16  # words in a step, at least; fewer would each be pushed too far at once
 SAMPLED, SPAN = 8, 64  # pairs of neighbours in a stretch, and in the running mean
+
+
+def noise_needed(settings: Settings, positions: int, pairs: int) -> int:
+    """How many noise words a batch's steps take. If they turn out small, the words come again."""
+    if not settings.uses_noise:
+        return 0
+    is_cbow, steps = settings.architecture == "cbow", positions // INPUTS + 2
+    predictions = (positions if is_cbow else pairs) // INPUTS + 2 * PARTNERS
+    return settings.negative * predictions + steps * (CBOW_NOISE if is_cbow else TILE)
 
 
 @compiled
@@ -89,7 +100,7 @@ def make_filler(kind: Kind) -> Callable[..., tuple[int, int, bool]]:
             p = place >> (sides - 1)
             boost = max(batch.boosts[uint64(p)], float32(-1) - batch.boosts[uint64(p)])
             if cbow:
-                count, most = 0, batch.most_neighbours
+                count, most = 0, batch.windows.most
                 for side in range(2):
                     count += _list_side(batch, p, side, 0, most, True, sessions, step, at + count)
                 pairs = min(count, ON_A_SIDE)

@@ -26,6 +26,7 @@ class Windows(NamedTuple):
 
     gaps: Int32s  # [PATTERNS, window + ON_A_SIDE]: those taken, nearest first
     within: Int32s  # [PATTERNS, window + 1]: how many of them are within each reach
+    most: int  # that any pattern takes
 
 
 @lru_cache(1)
@@ -36,7 +37,9 @@ def window_patterns(window: int, sessions: bool, fixed: bool) -> Windows:
     starts = (np.arange(PATTERNS) + 0.5) / PATTERNS
     within = (starts[:, None] + np.append(0, chances.cumsum())).astype(np.int32)
     taken = np.argsort(np.diff(within) == 0, kind="stable") + 1
-    return Windows(np.pad(taken.astype(np.int32), ((0, 0), (0, ON_A_SIDE))), within)
+    return Windows(
+        np.pad(taken.astype(np.int32), ((0, 0), (0, ON_A_SIDE))), within, int(within.max())
+    )
 
 
 @compiled
