@@ -9,13 +9,8 @@ from typing import Any
 import numpy as np
 
 from streamw2v.sources.base import SILENCE, Block, Source
-from streamw2v.sources.sentences import (
-    BadSentenceError,
-    ReadyToken,
-    Sentence,
-    line_of,
-    plain_lines,
-)
+from streamw2v.sources.sentences import BadSentenceError, ReadyToken, Sentence, line_of
+from streamw2v.sources.token_lists import plain_lines
 
 ORIGIN = "the sentences"
 BLOCKS_AHEAD = 4

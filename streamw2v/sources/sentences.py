@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import filterfalse
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,11 +13,10 @@ from streamw2v.errors import UsageError
 Sentence = str | Sequence[str | int] | np.ndarray
 ReadyToken = Callable[[str | int], str]  # spells a token that holds whitespace
 
-WIDE_SPACES = "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
 FLAT = "a sentence is a list of tokens, and the input a list of those: pass [tokens]"
 FILES = "to read files, pass files= instead"
+
+_CONTROLS_JOINED = bytes.maketrans(bytes(range(ord(" "))), b"_" * ord(" "))
 
 
 class BadSentenceError(UsageError):
@@ -42,43 +40,10 @@ def line_of(sentence: Any, ready_token: ReadyToken) -> bytes:
         if not all(issubclass(kind, str | Integral) for kind in set(map(type, tokens))):
             raise _bad_token(tokens) from None
         line = " ".join(map(str, tokens))
-    if not (line.isprintable() and line.count(" ") == len(tokens) - 1):
+    # Going over ASCII for its control characters is quicker than asking whether it has any.
+    if line.count(" ") >= len(tokens) or not (line.isascii() or line.isprintable()):
         line = " ".join(map(ready_token, tokens))
-    return line.encode(errors="replace")
-
-
-def plain_lines(sentences: list[Any]) -> list[bytes] | None:
-    """`line_of` each list or tuple, with no loop in Python. None if any needs a closer look."""
-    try:
-        texts = list(map(" ".join, sentences))
-        lines = list(map(str.encode, texts))
-    except UnicodeError:
-        return None
-    except TypeError:
-        return _lines_of_integers(sentences)
-    sizes = list(map(len, sentences))
-    gaps = sum(sizes) - len(sizes) + sizes.count(0)
-    beyond_ascii = "".join(filterfalse(str.isascii, texts))
-    if any(map(beyond_ascii.__contains__, WIDE_SPACES)):
-        return None
-    return lines if _spaces(b"".join(lines)) == gaps else None
-
-
-def _spaces(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) <= ord(" ")))
-
-
-def _lines_of_integers(sentences: list[Any]) -> list[bytes] | None:
-    """orjson prints integers several times as fast as `str`."""
-    import orjson
-
-    try:
-        data = orjson.dumps(sentences)
-    except TypeError:
-        return None
-    if data.translate(None, b"0123456789-,") != b"[%b]" % (b"[]" * len(sentences)):
-        return None
-    return data[2:-2].replace(b",", b" ").split(b"] [")
+    return line.encode(errors="replace").translate(_CONTROLS_JOINED)
 
 
 def _listed(sentence: Any) -> list[Any]:

@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 from streamw2v import UsageError, Word2Vec
-from streamw2v.sources.sentences import WIDE_SPACES, line_of, plain_lines
+from streamw2v.sources.sentences import line_of
+from streamw2v.sources.token_lists import WIDE_SPACES, plain_lines
 from streamw2v.text.tokenizer import ready_token
 from tests.support.learning import counts, new_model, topic_lines
 
@@ -105,14 +106,32 @@ def test_what_came_before_a_bad_sentence_is_trained():
 
 def test_the_fast_way_gives_the_lines_of_the_careful_one():
     assert {*WIDE_SPACES} == {*filter(str.isspace, map(chr, range(128, sys.maxunicode)))}
-    rng, odd = random.Random(0), ["", " ", "a\nb", "\0", "é\xa0", "\u3000", "\udc80", 2**70, True]
+    rng, odd = random.Random(0), ["\udc80", 2**70, True]
+    usual = [
+        "a",
+        "é",
+        "中文",
+        '["],[',
+        "\\",
+        "\\u",
+        "",
+        " ",
+        "a\nb",
+        "\0\x1f\x7f",
+        "©—あ",
+        0,
+        -5,
+        10**12,
+    ]
     ways = Counter()
     for _ in range(2000):
-        tokens = rng.choice([["a", "é", "中文", "[1,2]"], [0, -5, 10**12]]) * 6 + rng.sample(odd, 1)
+        tokens = [*usual, f"a{rng.choice(WIDE_SPACES)}", rng.choice(odd)]
         sentences = [rng.choices(tokens, k=rng.randrange(4)) for _ in range(rng.randrange(1, 5))]
+        careful = [" ".join(map(ready_token, each)).encode(errors="replace") for each in sentences]
+        assert [line_of(sentence, ready_token) for sentence in sentences] == careful
         lines = plain_lines(sentences)
         ways[lines is None] += 1
-        assert lines in (None, [line_of(sentence, ready_token) for sentence in sentences])
+        assert lines in (None, careful)
     assert ways[False] > 1000 and ways[True] > 100
 
 
