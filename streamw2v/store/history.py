@@ -1,12 +1,12 @@
 """What a model has read, without its vectors: every token's count, and the replay buffer."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.model.entries import Entries
 from streamw2v.model.lexicon import Lexicon
 from streamw2v.model.replay import Replay
 from streamw2v.store import journal
@@ -25,7 +25,7 @@ _ARRAYS = [
 
 
 class History(NamedTuple):
-    entries: Entries  # finds a token's id; a trainer may go on adding to it
+    lexicon: Lexicon  # a trainer may go on adding to its entries, but their ids stay
     counts: Array  # by id
     recent: Array  # the replay buffer's last ids, oldest first
 
@@ -36,14 +36,14 @@ def history_of(lexicon: Lexicon, replay: Replay) -> History:
     newer = ring[:head][-RECENT_TOKENS:]
     older = ring[max(head, len(ring) - RECENT_TOKENS + len(newer)) :]
     counts = lexicon.entries.counts[: len(lexicon)].copy()
-    return History(lexicon.entries, counts, np.concatenate([older, newer]))
+    return History(copy(lexicon), counts, np.concatenate([older, newer]))
 
 
 def history_of_words(words: Sequence[str], counts: Array) -> History:
     """All that is known from a word2vec file, or from a model's public files."""
     lexicon = Lexicon()
     ids = lexicon.add_words("\n".join(words).encode(errors="replace"))
-    return History(lexicon.entries, np.bincount(ids, counts), np.empty(0, np.int32))
+    return History(lexicon, np.bincount(ids, counts), np.empty(0, np.int32))
 
 
 def read_history(directory: ModelDirectory) -> History:

@@ -96,10 +96,10 @@ def batches(matrix: np.ndarray, rows: np.ndarray | None = None) -> Iterator[np.n
 
 
 def number_lines(matrix: np.ndarray, separator: bytes) -> list[bytes]:
-    """Each row in the fewest digits that read back as the same float32."""
+    """Each row in the fewest digits that read back as the same float32, a byte apart."""
     import orjson  # unlike json and msgspec, it prints a float32 array directly
 
     if not len(matrix):
         return []
     text = orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY)
-    return text[2:-2].replace(b",", separator).split(b"]" + separator + b"[")
+    return text[2:-2].translate(bytes.maketrans(b",", separator)).split(b"]" + separator + b"[")
