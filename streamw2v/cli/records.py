@@ -1,25 +1,25 @@
 """The commands that answer for each record of their input."""
 
 import argparse
-import json
 import logging
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from streamw2v.cli.results import print_lines
+from streamw2v.cli.results import as_json, print_lines
 from streamw2v.cli.settings import add_settings, given_settings
 from streamw2v.cli.source import add_file_arguments, given_input
+from streamw2v.query.embedding import Embeddings
 from streamw2v.query.vectors import Vectors
 from streamw2v.settings import Settings
-from streamw2v.store.output import number_lines
+from streamw2v.store.output import batches, number_lines
 from streamw2v.store.reader import ModelDirectory
 from streamw2v.text.records import JoinPhrases, RecordReader, Records
 
 TOKENIZER_SETTINGS = ("tokenizer", "mask", "keep", "user_dict")
 UNKNOWN_WORDS_COUNTED = 10_000
-EMBEDDED_AT_ONCE = 5000
+EMBEDDED_AT_ONCE = 4000
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ def tokens(args: argparse.Namespace) -> None:
     for records in read_records(args, settings.changed(given), join_phrases):
         if args.json:
             print_lines(
-                json.dumps({"line": line, "tokens": found}, ensure_ascii=False)
+                as_json({"line": line, "tokens": found})
                 for line, found in zip(records.lines, records.tokens, strict=True)
             )
         else:
@@ -90,10 +90,7 @@ def embed(args: argparse.Namespace) -> None:
         queries = records.queries()
         for start in range(0, len(queries), EMBEDDED_AT_ONCE):
             found = vectors.embed(queries[start : start + EMBEDDED_AT_ONCE], guess=args.guess)
-            lines = map(bytes.decode, number_lines(found.vectors, b", " if args.json else b" "))
-            print_lines(
-                map(_json_line, lines, found.unknown, found.guessed) if args.json else lines
-            )
+            _print_vectors(found, args.json)
             done, empty = done + len(found), empty + int((~found.vectors.any(axis=1)).sum())
             for unknown, meant in zip(found.unknown, found.guessed, strict=True):
                 for word in unknown:
@@ -122,6 +119,15 @@ class _Tally:
             log.warning("%s: %d, such as %s.", what, self._total, ", ".join(names))
 
 
-def _json_line(numbers: str, unknown: list[str], guessed: dict[str, str | None]) -> str:
+def _print_vectors(found: Embeddings, is_json: bool) -> None:
+    words = zip(found.unknown, found.guessed, strict=True)
+    for batch in batches(found.vectors):
+        if is_json:
+            print_lines(_json_line(line, *next(words)) for line in number_lines(batch, b","))
+        else:
+            sys.stdout.buffer.write(b"\n".join([*number_lines(batch, b" "), b""]))
+
+
+def _json_line(numbers: bytes, unknown: list[str], guessed: dict[str, str | None]) -> str:
     words = {"unknown": unknown, "guessed": guessed} if guessed else {"unknown": unknown}
-    return f'{{"vector": [{numbers}], {json.dumps(words, ensure_ascii=False)[1:]}'
+    return f'{{"vector": [{numbers.decode()}], {as_json(words)[1:]}'

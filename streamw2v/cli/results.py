@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
+as_json = json.JSONEncoder(ensure_ascii=False).encode  # `json.dumps` would make one for each call
+
 
 def print_lines(lines: Iterable[str]) -> None:
     """Writes UTF-8 in any locale. On a terminal, control characters in words are escaped."""
@@ -17,4 +19,4 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def print_json(value: object) -> None:
-    print_lines([json.dumps(value, ensure_ascii=False)])
+    print_lines([as_json(value)])

@@ -1,7 +1,6 @@
 """The commands that ask questions of text: search, score and expand."""
 
 import argparse
-import json
 import logging
 import re
 import sys
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from streamw2v.cli import count
 from streamw2v.cli.records import read_records
-from streamw2v.cli.results import print_json, print_lines
+from streamw2v.cli.results import as_json, print_json, print_lines
 from streamw2v.cli.source import add_file_arguments
 from streamw2v.query.search.expansion import MIN_COUNT
 from streamw2v.query.vectors import Vectors
@@ -75,7 +74,7 @@ def score(args: argparse.Namespace) -> None:
         if args.json:
             origin = records.origin if is_named else None
             print_lines(
-                json.dumps(_as_json(value, text, line, origin), ensure_ascii=False)
+                as_json(_record(value, text, line, origin))
                 for value, text, line in zip(scores, texts, records.lines, strict=True)
                 if value > args.above
             )
@@ -150,7 +149,7 @@ def _print_hits(ranking: "Ranking", args: argparse.Namespace) -> None:
     is_named = _has_several_files(args)
     if args.json:
         hits = [
-            _as_json(round(score, 4), text, found.line, found.origin if is_named else None)
+            _record(round(score, 4), text, found.line, found.origin if is_named else None)
             for (found, score), text in zip(best, texts, strict=True)
         ]
         print_json(hits)
@@ -162,7 +161,7 @@ def _print_hits(ranking: "Ranking", args: argparse.Namespace) -> None:
         )
 
 
-def _as_json(score: float, text: bytes, line: int, file: str | None) -> dict[str, object]:
+def _record(score: float, text: bytes, line: int, file: str | None) -> dict[str, object]:
     found = {"line": line, "score": score, "text": text.decode(errors="replace")}
     return found | {"file": file} if file else found
 

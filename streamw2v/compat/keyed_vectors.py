@@ -60,7 +60,7 @@ class KeyedVectors:
         if fvocab is not None or np.dtype(datatype) != np.float32:
             raise UsageError("fvocab and datatype can only be at their defaults; use gensim's own.")
         stored = cls.load(fname, encoding)._stored
-        return cls(_of_rows(stored, stored.ranking[:limit]) if limit else stored)
+        return cls(stored.copy(stored.ranking[:limit]) if limit else stored)
 
     def export(self, path: PathLike, format: str | None = None, **options: Any) -> int:
         """As `streamw2v export`, with its options. Returns the number of words or rules."""
@@ -184,7 +184,7 @@ class KeyedVectors:
     def _sorted(self) -> Vectors:
         rows = self._stored.ranking
         is_sorted = np.array_equal(rows, np.arange(len(self._stored.matrix)))
-        return self._stored if is_sorted else _of_rows(self._stored, rows)
+        return self._stored if is_sorted else self._stored.copy(rows)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not (hasattr(Vectors, name) or name in vars(self._stored)):
@@ -230,15 +230,3 @@ def refuse_pickle(path: PathLike) -> None:
                 f"{path} was saved by gensim; have gensim write it with wv.save_word2vec_format, "
                 "and give that file to Vectors.load or to Word2Vec(init_from=...)."
             )
-
-
-def _of_rows(stored: Vectors, rows: np.ndarray) -> Vectors:
-    arrays = stored.matrix, stored.norms, stored.counts, stored.admitted_at
-    matrix, norms, counts, admitted_at = (array[rows] for array in arrays)
-    words = pick(stored.words, rows)
-    copy = Vectors(words, matrix, norms, counts, admitted_at, stored.settings, stored.version)
-    copy.tokens_read, copy.phrases = stored.tokens_read, stored.phrases
-    copy.scores = None if stored.scores is None else stored.scores[rows]
-    copy.outputs = None if stored.outputs is None else stored.outputs[rows]
-    copy.from_file, copy.centre = stored.from_file, stored.centre
-    return copy

@@ -113,22 +113,13 @@ class LiveView:
         while True:
             self.expire()
             forgotten, view = len(self._model.lexicon.forgotten), self._current()
-            live = view.vectors
-            matrix, norms, admitted_at = (
-                a.copy() for a in (live.matrix, live.norms, live.admitted_at)
-            )
-            outputs = None if live.outputs is None else live.outputs.copy()
-            norms[self._model.rows.changed_in[: len(norms)] > view.generation] = 0
+            vectors = view.vectors.copy()
+            vectors.norms[self._model.rows.changed_in[: len(vectors.norms)] > view.generation] = 0
             if forgotten == len(self._model.lexicon.forgotten):  # which moves other words' rows
                 break
-        vectors = Vectors(
-            list(live.words), matrix, norms, live.counts, admitted_at, live.settings, self.version
-        )
-        vectors.tokens_read, vectors.scores = live.tokens_read, live.scores
-        vectors.outputs, vectors.centre = outputs, live.centre
-        vectors.latest_index, vectors.hashed_words = live.latest_index, live.hashed_words
-        if live.scores is not None:
-            vectors.phrases = pick(vectors.words, np.flatnonzero(live.scores))
+        vectors.version = self.version
+        if vectors.scores is not None:
+            vectors.phrases = pick(vectors.words, np.flatnonzero(vectors.scores))
         return vectors
 
     def expire(self) -> None:

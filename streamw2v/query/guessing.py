@@ -52,11 +52,6 @@ def scored(found: list[tuple[str, float]]) -> list[dict[str, Any]]:
     return items
 
 
-def is_id(vocabulary: Vocabulary, term: str) -> bool:
-    """Whether `term` names one thing exactly, so that a similar spelling is another thing."""
-    return vocabulary.speller.is_id(term)
-
-
 def guess(vocabulary: Vocabulary, term: str, context: Sequence[str] = ()) -> Guess | None:
     """None for a known word, an id, or a term that is like no word."""
     known = [other for other in context if vocabulary.exact_row(other) is not None]
@@ -71,8 +66,8 @@ def guesses(vocabulary: Vocabulary, terms: Sequence[str]) -> dict[str, Guess]:
         return {}
     known = np.array([row for row in found.values() if row is not None], np.intp)
     parts, rows, odds = speller.look_up(asked, DOUBTED_PULL)
-    chances = speller.chances(rows, odds, speller.contexts(np.zeros_like(known), known, 1))
-    vectors, made = unit(parts.sums(speller.unit_vectors, len(asked))), {}
+    chances = speller.chances(rows, odds, speller.contexts(known, np.array([len(known)])))
+    vectors, made = unit(speller.unit_sums(parts, len(asked))), {}
     for term, close, chance, vector in zip(asked, rows, chances, vectors, strict=True):
         if chance.max() >= CONFIDENT:
             row = int(close[chance.argmax()])
@@ -128,7 +123,7 @@ def spelled_vectors(vocabulary: Vocabulary, rows: Array) -> Array:
     speller, spelled = vocabulary.speller, vocabulary.matrix[rows]
     for start in range(0, len(rows), TERMS_AT_ONCE):
         some = rows[start : start + TERMS_AT_ONCE]
-        added = speller.additions(some, speller.unit_vectors)
+        added = speller.additions(some)
         changed = np.flatnonzero(added.any(axis=1))
         vectors = unit(speller.unit_vectors(some) + added) * vocabulary.norms[some, None]
         spelled[start + changed] = vectors[changed]

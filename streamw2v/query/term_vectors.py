@@ -11,6 +11,7 @@ from streamw2v.arrays import Array, unit
 from streamw2v.query.spelling.letters import Letters
 from streamw2v.query.spelling.speller import CANDIDATES, TERMS_AT_ONCE, Speller, rarity
 from streamw2v.query.spelling.word_parts import grouped_sums
+from streamw2v.query.words import NO_ROW, exact_rows, pick
 
 MOST_BYTES, BYTES_PER_TERM = 128 << 20, 200  # remembered; a term takes these besides its vector
 GUESSED_WEIGHT = 0.6  # of a vector that is made from a word's parts
@@ -19,8 +20,6 @@ WHITENING = 0.3  # 0.5 would give every direction the same variance
 WHITENED_ROWS = 4000  # the first ones, so that the sample stays the same while words arrive
 FEWEST_ROWS, MOST_DIMENSIONS = 200, 1024  # for whitening to be sound, and quick
 
-NO_ROW = -1
-
 
 class Table:
     """Terms by slot. Slots are only ever added, so any thread may read those that it was given."""
@@ -28,16 +27,17 @@ class Table:
     def __init__(self, dim: int) -> None:
         self.slots: dict[str, int] = {}
         self.vectors = np.zeros((0, dim), np.float32)  # weighted
-        self.rows = np.zeros(0, np.intp)  # NO_ROW for an unknown term
         self.has_parts = np.zeros(0, np.bool_)
-        self.meant_rows = np.zeros((0, CANDIDATES), np.intp)  # the words that may be meant
+        self.meant_rows = np.zeros((0, CANDIDATES), np.int32)  # the words that may be meant
         self.odds = np.zeros((0, CANDIDATES))
 
-    def reserve(self, size: int) -> None:
-        if size > len(self.rows):
-            for name in "vectors", "rows", "has_parts", "meant_rows", "odds":
+    def reserve(self, size: int, most: int) -> None:
+        """Zeros take no memory until they are written, so a large table gets all its room."""
+        if size > len(self.vectors):
+            room = 2 * (size if size < TERMS_AT_ONCE else max(size, most))
+            for name in "vectors", "has_parts", "meant_rows", "odds":
                 old = getattr(self, name)
-                new = np.zeros((2 * size, *old.shape[1:]), old.dtype)
+                new = np.zeros((room, *old.shape[1:]), old.dtype)
                 new[: len(old)] = old
                 setattr(self, name, new)
 
@@ -48,18 +48,19 @@ class TermVectors:
     def __init__(self, speller: Speller, guess: bool) -> None:
         self._speller, self._known, self._guess = speller, speller.known, guess
         self._dim = speller.known.matrix.shape[1]
+        self._most_terms = MOST_BYTES // (4 * self._dim + BYTES_PER_TERM)
         self._table, self._lock = Table(self._dim), threading.Lock()
 
     def table(self) -> Table:
         """A full one is dropped, and lives on only for those who hold it."""
-        if len(self._table.slots) * (4 * self._dim + BYTES_PER_TERM) > MOST_BYTES:
+        if len(self._table.slots) > self._most_terms:
             self._table = Table(self._dim)
         return self._table
 
     def slots(self, table: Table, terms: Sequence[str]) -> Array:
         """Adds those that it lacks."""
         slots = np.fromiter(map(table.slots.get, terms, repeat(-1)), np.intp, len(terms))
-        lacking = [terms[place] for place in np.flatnonzero(slots < 0).tolist()]
+        lacking = pick(terms, np.flatnonzero(slots < 0))
         new = list(dict.fromkeys(lacking))
         for start in range(0, len(new), TERMS_AT_ONCE):
             with self._lock:
@@ -70,17 +71,16 @@ class TermVectors:
 
     def _add(self, table: Table, terms: list[str]) -> None:
         speller, first = self._speller, len(table.slots)
-        table.reserve(first + len(terms))
+        table.reserve(first + len(terms), self._most_terms)
         slots = np.arange(first, first + len(terms))
-        rows = np.array([self._known.index.get(term, NO_ROW) for term in terms], np.intp)
-        is_known = (rows != NO_ROW) & (rows < len(self._known.norms))
-        is_known[is_known] = self._known.norms[rows[is_known]] > 0
-        table.rows[slots], table.odds[slots] = np.where(is_known, rows, NO_ROW), -np.inf
+        rows = exact_rows(self._known.index, self._known.norms, terms)
+        table.odds[slots], is_known = -np.inf, rows != NO_ROW
         if len(rows := rows[is_known]):
-            vectors = self._centred(rows)
-            if self._guess and self._whitening:
-                vectors += speller.additions(rows, self._centred)
-            words = [terms[place] for place in np.flatnonzero(is_known).tolist()]
+            vectors, words = self._known.matrix[rows], pick(terms, np.flatnonzero(is_known))
+            if self._whitening:
+                vectors = unit(vectors) - self._whitening[0]
+                if self._guess:
+                    vectors += speller.additions(rows, self._whitening[0])
             vectors = self._finished(vectors, words, speller.sightings(rows))
             table.vectors[slots[is_known]] = (
                 vectors * speller.weights(self._known.counts[rows])[:, None]
@@ -90,15 +90,14 @@ class TermVectors:
             words = [terms[place] for place in asked]
             parts, *meant = speller.look_up(words)
             table.meant_rows[slots[asked]], table.odds[slots[asked]] = meant
-            vectors = parts.sums(self._centred, len(words))
+            if self._whitening:
+                vectors = speller.unit_sums(parts, len(words), self._whitening[0])
+            else:
+                vectors = parts.sums(self._known.matrix, len(words))
             vectors = self._finished(vectors, words, np.zeros(len(words)))
             table.vectors[slots[asked]] = GUESSED_WEIGHT * vectors
             table.has_parts[slots[asked]] = vectors.any(axis=1)
         table.slots.update(zip(terms, slots.tolist(), strict=True))
-
-    def _centred(self, rows: Array) -> Array:
-        vectors: Array = self._known.matrix[rows]
-        return unit(vectors) - self._whitening[0] if self._whitening else vectors
 
     def _finished(self, vectors: Array, words: list[str], sightings: Array) -> Array:
         """Where the model allows: whitened, and of length 1, or more for a long Chinese word."""

@@ -16,7 +16,7 @@ from streamw2v.query import explain
 from streamw2v.query.spelling.index import HashedWords, LatestIndex, SpellingIndex
 from streamw2v.query.spelling.speller import Known, Speller
 from streamw2v.query.term_vectors import TermVectors
-from streamw2v.query.words import PackedWords, WordIndex, by_frequency, pick
+from streamw2v.query.words import NO_ROW, PackedWords, WordIndex, by_frequency, exact_rows, pick
 from streamw2v.settings import Settings
 from streamw2v.store.reader import Checkpoint, ModelDirectory
 from streamw2v.text.phrases import JOINER, join_phrases
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 PUBLISHED = ("words", "counts", "vectors", "norms", "admitted_at", "scores")
 PREDICTING = ("outputs", "centre")
+SPELLING = ("latest_index", "hashed_words")  # which hold only for the same rows
 
 Word = str | int | np.integer  # an item id may be given as a number
 
@@ -105,6 +106,20 @@ class Vocabulary:
             vectors.phrases = PackedWords(checkpoint.arrays["phrases"])
         return vectors
 
+    def copy(self, rows: np.ndarray | None = None) -> Self:
+        """With arrays of its own, of all rows or only of these, in their order."""
+        words = list(self.words) if rows is None else pick(self.words, rows)
+        copy = type(self)(
+            words, self.matrix, self.norms, self.counts, self.admitted_at, self.settings
+        )
+        own = {"words", "index", "_term_vectors", *SPELLING * (rows is not None)}
+        for name in vars(copy).keys() - own:
+            value = getattr(self, name)
+            if isinstance(value, np.ndarray):
+                value = value.copy() if rows is None or name == "centre" else value[rows]
+            setattr(copy, name, value)
+        return copy
+
     @property
     def vector_size(self) -> int:
         return int(self.matrix.shape[1])
@@ -152,6 +167,10 @@ class Vocabulary:
         row = self.index.get(token)
         return row if row is not None and row < len(self.norms) and self.norms[row] > 0 else None
 
+    def exact_rows(self, tokens: Sequence[str]) -> np.ndarray:
+        """As `exact_row` for each, with NO_ROW for None."""
+        return exact_rows(self.index, self.norms, tokens)
+
     def find(self, word: Word) -> int | None:
         """The row of the word as it is given, or else as the model's tokenizer reads it."""
         word = str(word)
@@ -194,7 +213,11 @@ class Vocabulary:
 
         def find(terms: np.ndarray, marked: np.ndarray) -> np.ndarray:
             places = np.flatnonzero(marked[:-1] | marked[1:])
-            return places[[self._is_phrase(pair) for pair in name(terms, places)]]
+            rows = self.exact_rows(name(terms, places).tolist())
+            places, rows = places[rows != NO_ROW], rows[rows != NO_ROW]
+            if self.scores is None:
+                return places
+            return np.asarray(places[self.scores[rows] > self.settings.phrase_threshold])
 
         def name(terms: np.ndarray, places: np.ndarray) -> np.ndarray:
             pairs: np.ndarray = terms[places] + JOINER + terms[places + 1]
@@ -207,11 +230,6 @@ class Vocabulary:
         if self.warns and row is not None and (note := explain.read_as_class(self, str(word), row)):
             _warn_once(note)
         return row
-
-    def _is_phrase(self, pair: str) -> bool:
-        if (row := self.exact_row(pair)) is None:
-            return False
-        return self.scores is None or bool(self.scores[row] > self.settings.phrase_threshold)
 
 
 @lru_cache(maxsize=1000)

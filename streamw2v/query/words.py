@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import overload
 
 import numpy as np
 
 # Decoding and indexing a million words takes longer than all the rest of a one-off query.
 SCANS_BEFORE_INDEXING = 40
+NO_ROW = -1
 
 
 class PackedWords(Sequence[str]):
@@ -39,31 +41,45 @@ class WordIndex(Mapping[str, int]):
 
     def __init__(self, words: Sequence[str]) -> None:
         self._words = words
-        self._scans_left = SCANS_BEFORE_INDEXING
+        self.scans_left = SCANS_BEFORE_INDEXING
 
     @cached_property
-    def _rows(self) -> dict[str, int]:
+    def rows(self) -> dict[str, int]:
+        self.scans_left = 0
         return dict(zip(self._words, range(len(self._words)), strict=False))
 
     def __getitem__(self, word: str) -> int:
-        if self._scans_left <= 0 or not isinstance(self._words, PackedWords):
-            return self._rows[word]
-        self._scans_left -= 1
+        if self.scans_left <= 0 or not isinstance(self._words, PackedWords):
+            return self.rows[word]
+        self.scans_left -= 1
         start = self._words.data.find(f"\n{word}\n".encode(errors="surrogatepass"))
         if start < 0 or "\n" in word:
             raise KeyError(word)
         return int(self._words.breaks.searchsorted(start))
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._rows)
+        return iter(self.rows)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
+
+
+def exact_rows(index: Mapping[str, int], norms: np.ndarray, tokens: Sequence[str]) -> np.ndarray:
+    """The row of each token that has a vector, and NO_ROW for the others."""
+    if isinstance(index, WordIndex) and len(tokens) > index.scans_left:
+        index = index.rows
+    rows = np.fromiter(map(index.get, tokens, repeat(NO_ROW)), np.int32, len(tokens))
+    has_vector = (rows != NO_ROW) & (rows < len(norms))
+    has_vector[has_vector] = norms[rows[has_vector]] > 0
+    return np.where(has_vector, rows, NO_ROW)
 
 
 def pick(words: Sequence[str], rows: np.ndarray) -> list[str]:
     """The words of `rows`."""
-    if isinstance(words, PackedWords) and len(rows) * 16 > len(words):
+    if isinstance(words, PackedWords):
+        if len(rows) * 2 < len(words):
+            bounds = zip(words.breaks[rows].tolist(), words.breaks[rows + 1].tolist(), strict=True)
+            return [words.data[start + 1 : end].decode() for start, end in bounds]
         words = list(words)
     return [words[row] for row in rows.tolist()]
 

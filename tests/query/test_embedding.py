@@ -41,7 +41,7 @@ def test_unknown_words_are_guessed_and_named(model):
     assert found.unknown[3:5] == [["蘋果", "和", "卡车"], ["qqq", "<num>"]]
     np.testing.assert_allclose(lengths(found.vectors), [1, 1, 0, 1, 0, 1], atol=1e-6)
     np.testing.assert_allclose(found[0], model.embed(["guitar violin"])[0], atol=1e-6)
-    truck, car, fruit = model.embed(["卡车", "汽车", "水果"])
+    truck, car, fruit = model.embed(["卡车", "汽车", "水果"]).vectors
     assert truck @ car > 0.6 > 0.3 > truck @ fruit
 
 
@@ -52,7 +52,7 @@ def test_without_guesses_unknown_words_are_left_out(model):
 
 
 def test_what_all_words_share_is_taken_out_and_a_text_stays_near_its_words(model):
-    guitar, violin, network = model.embed(["guitar", "violin", "network"])
+    guitar, violin, network = model.embed(["guitar", "violin", "network"]).vectors
     assert model.similarity("guitar", "network") > 0.4
     assert guitar @ network < 0.2 and guitar @ violin > 0.7
     assert model.most_similar(guitar, topn=1)[0][0] == "guitar"
@@ -104,9 +104,15 @@ def test_only_so_many_words_of_a_text_are_guessed(model):
 
 def test_the_result_is_also_its_matrix(model):
     found = model.embed(["guitar"] * 7)
-    assert len(found) == len(list(found)) == 7 and found.shape == (7, 16)
+    assert len(found) == 7 and found.shape == (7, 16)
     assert np.asarray(found) is found.vectors and np.array(found, float).dtype == float
     assert (found.vectors @ np.transpose(found)).shape == (7, 7)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_unpacking_the_result_is_refused_however_many_texts_there_are(model, count):
+    with pytest.raises(TypeError, match=r"use its \.vectors"):
+        _vectors, _unknown = model.embed(["guitar"] * count)
 
 
 @pytest.mark.parametrize("wrong", [None, float("nan"), b"guitar", ["guitar", None], {"a": 1}])

@@ -10,7 +10,7 @@ from rigs.handmade import numbered_words, random_rows, save_model, topic_vectors
 from streamw2v import Word2Vec
 from streamw2v.arrays import lengths, unit
 from streamw2v.errors import UnknownWordError
-from streamw2v.query.guessing import guess, guesses, is_id, spelled_vectors
+from streamw2v.query.guessing import guess, guesses, spelled_vectors
 from streamw2v.query.spelling import index as spelling_index
 from streamw2v.query.spelling import speller
 from streamw2v.query.spelling.index import DELETIONS, HashedWords, LatestIndex, Ranges
@@ -95,7 +95,7 @@ def test_a_real_word_is_not_taken_for_an_unrelated_one(model, word):
     ids=range(15),
 )  # fmt: skip
 def test_an_id_is_never_guessed(model, term):
-    assert is_id(model, term) and guess(model, term) is None
+    assert model.speller.is_id(term) and guess(model, term) is None
 
 
 def test_no_guess_is_an_id_or_a_word_without_a_vector(tmp_path):
@@ -164,7 +164,7 @@ def test_spelling_moves_a_rare_word_towards_its_kin_and_leaves_the_rest(tmp_path
 def one_edit_away(index, terms):
     letters = Letters(terms)
     keys = letters.deletion_keys()
-    places, rows = Ranges(index, DELETIONS, keys, keys).members(np.arange(len(keys)))
+    places, rows, _ = Ranges(index, DELETIONS, keys, keys).members(np.arange(len(keys)))
     pairs = zip(letters.owners[places].tolist(), rows.tolist(), strict=True)
     return {(terms[n], row) for n, row in pairs if OSA.distance(terms[n], index.words[row]) <= 1}
 

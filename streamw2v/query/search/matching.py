@@ -115,9 +115,9 @@ class Matcher:
 
     def _matches(self, ids: Array, owners: Array) -> tuple[Array, Array, Array]:
         """For each line and each term that it holds: the line, the term, and how often."""
-        sizes = np.diff(self._ends)[ids]
-        found = np.flatnonzero(sizes)
-        sizes = sizes[found]
+        sizes = np.diff(self._ends)
+        found = np.flatnonzero((sizes > 0)[ids])
+        sizes = sizes[ids[found]]
         places = spans(self._ends[ids[found]], self._ends[ids[found] + 1])
         pairs = np.repeat(owners[found], sizes) * len(self._weights) + self._terms[places]
         pairs, which = np.unique(pairs, return_inverse=True)

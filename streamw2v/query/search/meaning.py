@@ -7,8 +7,7 @@ from streamw2v.arrays import Array, Float32s, Int32s, Int64s, unit
 from streamw2v.native.kernel import compiled
 from streamw2v.query.search.parsing import Query, stop_weight
 from streamw2v.query.vocabulary import Vocabulary
-
-NO_ROW = -1
+from streamw2v.query.words import NO_ROW
 
 
 class Meaning:

@@ -11,9 +11,9 @@ import numpy as np
 
 from streamw2v.arrays import Array, unit
 from streamw2v.errors import UsageError
-from streamw2v.model.lexicon import Lexicon, words_of
+from streamw2v.model.lexicon import Lexicon
 from streamw2v.query.embedding import Texts
-from streamw2v.query.search.lines import reading_settings, split_lines
+from streamw2v.query.search.lines import numbered, reading_settings
 from streamw2v.query.search.matching import Matcher
 from streamw2v.query.search.meaning import Meaning
 from streamw2v.query.search.parsing import parse_query
@@ -128,22 +128,17 @@ class Ranking:
         return _Measures(measures.bm25[order], measures.vectors[order])
 
     def _measure(self, lines: list[bytes], first_new: int) -> _Measures:
-        tokens, owners = split_lines(lines)
         lexicon, self._lexicon = self._lexicon, None  # so that Ctrl-C leaves no word half added
         if lexicon is None or len(lexicon) > MOST_WORDS:
             lexicon = Lexicon()
             self._matcher.clear_words()
             self._meaning.clear_words()
-        known = len(lexicon)
-        ids = lexicon.identify(lexicon.look_up(tokens.keys), add=True)
-        is_token = ids >= 0
-        ids, owners = ids[is_token], owners[is_token]
-        if len(lexicon) > known:
-            lexicon.store_spellings(ids, tokens.text, tokens.starts[is_token])
-            words = words_of(lexicon.entries, np.arange(known, len(lexicon)))
+        words, ids, sizes = numbered(lines, lexicon)
+        if words:
             self._matcher.add_words(words)
             self._meaning.add_words(words)
         self._lexicon = lexicon
+        owners = np.repeat(np.arange(len(lines)), sizes)
         return _Measures(
             self._matcher.scores(ids, owners, len(lines), first_new),
             self._meaning.vectors(ids, owners, len(lines)),

@@ -13,8 +13,6 @@ from numpy import uint64
 
 from streamw2v.arrays import Array, Bytes, Float64s, Int32s, UInt32s
 from streamw2v.errors import Streamw2vError
-from streamw2v.model import entries as kernels
-from streamw2v.model.entries import Entries
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
 from streamw2v.model.lexicon import spell
 from streamw2v.model.signatures import has_digit
@@ -53,9 +51,10 @@ class Scorer:
     """Threads may share one."""
 
     def __init__(self, history: History) -> None:
-        self._entries = history.entries
+        self._lexicon = history.lexicon
         # A pretrained word has a row, and may have no count.
-        counts = np.maximum(history.counts, self._entries.row_of[: len(history.counts)] >= 0)
+        has_row = self._lexicon.entries.row_of[: len(history.counts)] >= 0
+        counts = np.maximum(history.counts, has_row)
         if not counts.any():
             raise Streamw2vError("The model has read nothing to compare with; train it first.")
         recent, total = _without_phrases(history), max(float(counts.sum()), 1.0)
@@ -70,47 +69,39 @@ class Scorer:
 
     def __call__(self, records: Records) -> Array:
         """Bits a token, as a mean in which the most surprising count most. 0 if it has none."""
-        tokens, owners = split_lines(records.token_lines)
-        chances = np.empty(len(owners))
-        _find_chances(
-            self._bigrams, _ids(self._entries, tokens.keys), tokens.text, tokens.starts, chances
-        )
-        powers = np.square(np.square(np.log2(chances)))
-        sums = np.bincount(owners, powers, len(records))
-        scores: Array = (sums / np.bincount(owners, minlength=len(records)).clip(1)) ** 0.25
+        tokens, sizes = split_lines(records.token_lines)
+        ids, chances = self._lexicon.look_up(tokens.keys).ids, np.empty(len(tokens.keys))
+        _find_chances(self._bigrams, ids, tokens.text, tokens.starts, chances)
+        powers = np.square(np.square(np.log2(chances, chances), chances), chances)
+        sums = np.bincount(np.repeat(np.arange(len(sizes)), sizes), powers, len(records))
+        scores: Array = (sums / sizes[: len(records)].clip(1)) ** 0.25
         return scores
 
     def of_all(self, batches: Iterable[Records]) -> Array:
         return np.concatenate([self(records).astype(np.float32) for records in batches])
 
 
-def _ids(entries: Entries, keys: Array) -> Array:
-    ids, missed = np.empty((2, len(keys)), np.int32)
-    kernels.look_up(entries, keys, ids, missed)
-    result: Array = ids
-    return result
-
-
 def _is_of_ids(history: History) -> bool:
-    spelled = np.flatnonzero(history.entries.lengths[: len(history.counts)])[:SAMPLED_TOKENS]
-    words = spell(history.entries, spelled).tobytes().split()
+    entries = history.lexicon.entries
+    spelled = np.flatnonzero(entries.lengths[: len(history.counts)])[:SAMPLED_TOKENS]
+    words = spell(entries, spelled).tobytes().split()
     has_digits = [len(word.translate(None, b"0123456789")) < len(word) for word in words]
     return bool(history.counts[spelled] @ has_digits > ID_SHARE * history.counts[spelled].sum())
 
 
 def _without_phrases(history: History) -> Array:
     """The replay buffer with each phrase as its words again, since records are scored so."""
-    entries, size = history.entries, len(history.counts)
+    entries, size = history.lexicon.entries, len(history.counts)
     phrases = np.flatnonzero((entries.scores[:size] != 0) & (entries.lengths[:size] > 0))
     if not len(phrases):
         return history.recent
     spelled = spell(entries, phrases).tobytes().replace(JOINER.encode(), b" ")
-    tokens, owners = split_lines(spelled.splitlines())
+    tokens, sizes = split_lines(spelled.splitlines())
     # For each id + 2, from GONE up, where its words start in `words`, and how many they are.
-    words = np.r_[np.arange(-2, size, dtype=np.int32), _ids(entries, tokens.keys)]
+    words = np.r_[np.arange(-2, size, dtype=np.int32), history.lexicon.look_up(tokens.keys).ids]
     starts, lengths = np.arange(size + 2, dtype=np.int32), np.ones(size + 2, np.int32)
-    starts[phrases + 2] = size + 2 + owners.searchsorted(np.arange(len(phrases)))
-    lengths[phrases + 2] = np.bincount(owners) - 1
+    starts[phrases + 2] = size + 2 + sizes.cumsum() - sizes
+    lengths[phrases + 2] = sizes - 1
     places = np.maximum(history.recent, TARGET_ONLY - history.recent) + 2
     places[history.recent == END], places[history.recent == GONE] = END + 2, GONE + 2
     starts, lengths = starts[places], lengths[places]

@@ -18,15 +18,20 @@ from streamw2v.query.spelling.letters import (
     LONGEST_WORD,
     SHORTEST_GRAM,
     SYMBOLS,
+    TAIL_BITS,
     Letters,
     gram_ranges,
 )
+from streamw2v.query.words import pick
 
 SLOT_BITS = 64 - KEY_BITS  # an entry is a key, and then the word's slot in its segment
 SEGMENT_WORDS = 1 << SLOT_BITS
 WORDS_AT_ONCE = 10_000  # so that the arrays stay in cache, and training soon has the GIL again
 SMOOTHING = 4.0  # sightings of a trigram's first two letters that count as much as the bigram
 GRAMS, DELETIONS, SKELETONS = range(3)  # the tables of a segment
+# Sorting a large table takes longer than all the rest of a one-off guess, so it is put off.
+SCANS_BEFORE_SORTING, FEWEST_SCANNED, MOST_RANGES_SCANNED = 4, 100_000, 2000
+FILTER_SHIFT = SLOT_BITS + TAIL_BITS  # the keys in one range have the bits above this in common
 
 
 class HashedWords(NamedTuple):
@@ -41,20 +46,46 @@ class HashedWords(NamedTuple):
         return cls(listed, np.fromiter(map(hash, listed), np.int64, len(listed)))
 
 
+class _Table:
+    """Any thread may search it."""
+
+    def __init__(self, parts: Sequence[Array]) -> None:
+        self._unsorted, self._sorted, self._lock = parts, parts[0][:0], threading.Lock()
+        self._scans_left = SCANS_BEFORE_SORTING * (sum(map(len, parts)) >= FEWEST_SCANNED)
+
+    def holding(self, firsts: Array) -> Array:
+        """Sorted entries, among which are all those of the ranges that start so."""
+        with self._lock:
+            if self._unsorted and self._scans_left and len(firsts) <= MOST_RANGES_SCANNED:
+                self._scans_left -= 1
+                is_wanted = np.zeros(1 << 64 - FILTER_SHIFT, np.bool_)
+                is_wanted[firsts >> FILTER_SHIFT] = True
+                found = [p[is_wanted[(p >> FILTER_SHIFT).view(np.int64)]] for p in self._unsorted]
+                return np.sort(np.concatenate(found))
+            if self._unsorted:
+                entries = np.concatenate(self._unsorted)
+                entries.sort()
+                self._unsorted, self._sorted = (), entries
+            return self._sorted
+
+
 class _Segment:
     def __init__(self, words: Sequence[str], rows: Array, hashes: Array) -> None:
         self.rows, self.hashes = rows, hashes[rows]
         self.lengths = np.zeros(len(rows), np.uint8)
+        self.letter_sets = np.zeros(len(rows), np.uint32)
         self.trigrams = np.zeros(SYMBOLS**3, np.int64)
         parts = [
-            self._entries([words[row] for row in rows[at : at + WORDS_AT_ONCE].tolist()], at)
+            self._entries(pick(words, rows[at : at + WORDS_AT_ONCE]), at)
             for at in range(0, len(rows), WORDS_AT_ONCE)
         ]
-        self.tables = [np.sort(np.concatenate(table)) for table in zip(*parts, strict=True)]
+        self.tables = [_Table(table) for table in zip(*parts, strict=True)]
 
     def _entries(self, words: list[str], first: int) -> tuple[Array, Array, Array]:
-        letters = Letters([word if len(word) <= LONGEST_WORD else "" for word in words])
+        if (letters := Letters(words)).lengths.max() > LONGEST_WORD:
+            letters = Letters([word if len(word) <= LONGEST_WORD else "" for word in words])
         self.lengths[first : first + len(words)] = letters.lengths
+        self.letter_sets[first : first + len(words)] = letters.letter_sets
         # Digits and `<` mark most ids and all class tokens, which no guess may draw on.
         is_id = letters.count((letters.codes >= ord("0")) & (letters.codes <= ord("<"))) > 0
         is_word = ~is_id & (letters.lengths > 0)
@@ -70,30 +101,31 @@ class _Segment:
 
 
 class Ranges:
-    """The entries whose keys are in each of some ranges."""
+    """The entries whose keys are in each of some ranges. Those in order are found much faster."""
 
     def __init__(self, index: "SpellingIndex", table: int, firsts: Array, lasts: Array) -> None:
-        self._index, self._table = index, table
-        order = np.argsort(firsts)  # sorted keys are found several times faster
-        firsts, lasts = firsts[order] << SLOT_BITS, lasts[order] << SLOT_BITS | SEGMENT_WORDS - 1
-        self._bounds = np.empty((2, len(index.segments), len(order)), np.intp)
-        for number, (segment, _) in enumerate(index.segments):
-            self._bounds[0, number, order] = segment.tables[table].searchsorted(firsts)
-            self._bounds[1, number, order] = segment.tables[table].searchsorted(lasts, "right")
+        self._index = index
+        firsts, lasts = firsts << SLOT_BITS, lasts << SLOT_BITS | SEGMENT_WORDS - 1
+        self._tables = [segment.tables[table].holding(firsts) for segment, _ in index.segments]
+        self._bounds = np.empty((2, len(index.segments), len(firsts)), np.intp)
+        for number, entries in enumerate(self._tables):
+            self._bounds[0, number] = entries.searchsorted(firsts)
+            self._bounds[1, number] = entries.searchsorted(lasts, "right")
         self.sizes: Array = (self._bounds[1] - self._bounds[0]).sum(axis=0)
 
-    def members(self, chosen: Array) -> tuple[Array, Array]:
-        """For each entry of the `chosen` ranges, its range and its row."""
-        ranges, rows = [chosen[:0]], [chosen[:0]]
-        for (segment, current), starts, stops in zip(
-            self._index.segments, *self._bounds[:, :, chosen], strict=True
+    def members(self, chosen: Array) -> tuple[Array, Array, Array]:
+        """For each entry of the `chosen` ranges: its range, its row and its key."""
+        found = [(chosen[:0], chosen[:0], np.empty(0, np.uint64))]
+        for (segment, current), table, starts, stops in zip(
+            self._index.segments, self._tables, *self._bounds[:, :, chosen], strict=True
         ):
-            places = spans(starts, stops)
-            slots = segment.tables[self._table][places].view(np.int64) & SEGMENT_WORDS - 1
-            kept = current[slots]
-            ranges.append(np.repeat(chosen, stops - starts)[kept])
-            rows.append(segment.rows[slots[kept]])
-        return np.concatenate(ranges), np.concatenate(rows)
+            entries, ranges = table[spans(starts, stops)], np.repeat(chosen, stops - starts)
+            slots = entries.view(np.int64) & SEGMENT_WORDS - 1
+            if not (kept := current[slots]).all():
+                entries, ranges, slots = entries[kept], ranges[kept], slots[kept]
+            found.append((ranges, segment.rows[slots], entries >> SLOT_BITS))
+        ranges, rows, keys = map(np.concatenate, zip(*found, strict=True))
+        return ranges, rows, keys
 
 
 class SpellingIndex:
@@ -136,11 +168,17 @@ class SpellingIndex:
 
     @cached_property
     def word_lengths(self) -> Array:
-        """By row."""
-        lengths = np.zeros(sum(np.count_nonzero(current) for _, current in self.segments), np.int32)
+        return self._by_row("lengths").astype(np.int32)
+
+    @cached_property
+    def letter_sets(self) -> Array:
+        return self._by_row("letter_sets")
+
+    def _by_row(self, name: str) -> Array:
+        values = np.zeros(len(self.source.hashes), np.uint32)
         for segment, current in self.segments:
-            lengths[segment.rows[current]] = segment.lengths[current]
-        return lengths
+            values[segment.rows[current]] = getattr(segment, name)[current]
+        return values
 
     def log_likelihoods(self, letters: Letters) -> Array:
         """How likely each word's spelling is, by a trigram model of the vocabulary's letters."""

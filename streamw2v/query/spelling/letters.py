@@ -37,7 +37,7 @@ class Letters:
         present = np.flatnonzero(np.bincount(codes))
         table[present] = [ord(_folded_letter(chr(code))) for code in present.tolist()]
         table[_BREAK] = 0
-        self.codes: Array = table[codes]
+        self.codes: Array = table.take(codes)
         self.breaks = np.flatnonzero(codes == _BREAK)
         self.lengths = np.diff(self.breaks) - 1  # of each word
         self.owners = np.repeat(np.arange(len(words)), self.lengths + 1)
@@ -47,13 +47,22 @@ class Letters:
         """For every place, the last included."""
         return _is_han(self.codes)
 
+    @cached_property
+    def letter_sets(self) -> Array:
+        """For each word, a bit for each of its letters."""
+        return np.bitwise_or.reduceat(np.uint32(1) << self._narrow[:-1], self.breaks[:-1])
+
+    @cached_property
+    def _narrow(self) -> Array:
+        return _symbols(self.codes)
+
     def count(self, marked: Array) -> Array:
         """How many marked places each word has."""
         return np.bincount(self.owners[marked[: len(self.owners)]], minlength=len(self.lengths))
 
     def room(self) -> Array:
         """The length of the longest n-gram that starts here, with the 0s at the word's ends."""
-        room: Array = self.breaks[1:][self.owners] - np.arange(len(self.owners)) + 1
+        room: Array = self.breaks[1:].repeat(self.lengths + 1) - np.arange(len(self.owners)) + 1
         return np.where(self.is_han[:-1] | self.is_han[1:], 0, room)
 
     def gram_keys(self) -> Array:
@@ -62,8 +71,9 @@ class Letters:
         A Chinese character is a key by itself.
         """
         size = len(self.owners)
-        codes = np.concatenate([self.codes, np.zeros(LONGEST_GRAM, np.uint32)])
-        wide, narrow = _symbols(codes, 128), _symbols(codes, SYMBOLS)
+        padding = np.zeros(LONGEST_GRAM, np.uint32)
+        codes, narrow = (np.concatenate([each, padding]) for each in (self.codes, self._narrow))
+        wide = _symbols(codes, 128)
         head = wide[:size] << 14 | wide[1 : size + 1] << 7 | wide[2 : size + 2]
         head = np.where(self.is_han[:-1], codes[:size] | _HAN_FLAG, head)
         tail = np.zeros(size, np.uint32)
@@ -78,12 +88,14 @@ class Letters:
 
         Two words that are one edit apart always have one of these in common.
         """
-        places = np.arange(len(self.owners)) - self.breaks[self.owners]
-        terms = self.codes[:-1] * _POWERS[places]
+        sizes, starts = self.lengths + 1, self.breaks[:-1]
+        terms = self.codes[:-1] * _POWERS[np.arange(len(self.owners)) - starts.repeat(sizes)]
         sums = np.cumsum(terms)
-        before = sums - terms - sums[self.breaks[:-1]][self.owners]
-        after = sums[self.breaks[1:] - 1][self.owners] - sums
-        after *= np.where(places == 0, np.uint64(1), _INVERSE)
+        before = sums - terms - sums[starts].repeat(sizes)
+        after = sums[self.breaks[1:] - 1].repeat(sizes) - sums
+        wholes = after[starts]
+        after *= _INVERSE
+        after[starts] = wholes
         keys: Array = (before + after) >> (64 - KEY_BITS)
         return keys
 
@@ -92,15 +104,14 @@ class Letters:
 
         Wrong vowels, doubled letters and letters out of order change only the length.
         """
-        symbols = _symbols(self.codes, SYMBOLS)
-        consonants = np.bitwise_or.reduceat(np.uint32(1) << symbols[:-1], self.breaks[:-1])
-        consonants &= ~np.bitwise_or.reduce(np.uint32(1) << _symbols(_VOWELS, SYMBOLS))
+        symbols = self._narrow
+        consonants = self.letter_sets & ~np.bitwise_or.reduce(np.uint32(1) << _symbols(_VOWELS))
         keys: Array = consonants.astype(np.uint64) << SYMBOL_BITS | symbols[self.breaks[:-1] + 1]
         return np.asarray(keys << 8 | self.lengths.astype(np.uint64))
 
     def trigrams(self) -> Array:
         """Each letter, and each closing 0, with the two before it, as a number below SYMBOLS**3."""
-        symbols = _symbols(self.codes, SYMBOLS)
+        symbols = self._narrow
         earlier = np.where(symbols[:-1] == 0, 0, np.roll(symbols[:-1], 1))
         trigrams: Array = (earlier * SYMBOLS + symbols[:-1]) * SYMBOLS + symbols[1:]
         return trigrams
@@ -110,6 +121,12 @@ def gram_ranges(keys: Array, sizes: Array | int = SHORTEST_GRAM) -> tuple[Array,
     """The lowest and highest of the keys that share the first `sizes` letters with `keys`."""
     free = np.uint64((1 << SYMBOL_BITS * (LONGEST_GRAM - sizes)) - 1)
     return keys & ~free, keys | free
+
+
+def common_letters(keys: Array, others: Array) -> Array:
+    """How many first letters each pair of gram keys has in common, if that is three or more."""
+    differing_bits = np.frexp((keys ^ others).astype(np.int32))[1]
+    return np.asarray(LONGEST_GRAM - (differing_bits + SYMBOL_BITS - 1) // SYMBOL_BITS)
 
 
 def folded(word: str) -> str:
@@ -140,7 +157,8 @@ def _is_han(codes: Array) -> Array:
     return found
 
 
-def _symbols(codes: Array, count: int) -> Array:
+def _symbols(codes: Array, count: int = SYMBOLS) -> Array:
     """Below `count`, and 0 only for 0. The letters of one alphabet mostly stay apart."""
-    symbols: Array = (codes % np.uint32(count - 1) + np.uint32(1)) * (codes != 0)
+    remainders = codes - codes // (count - 1) * (count - 1)  # numpy vectorizes // but not %
+    symbols: Array = remainders + (codes != 0)
     return symbols

@@ -1,7 +1,7 @@
 """Relates terms to the words of one vocabulary by their spelling, many terms at a time."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,8 +12,9 @@ from streamw2v.arrays import Array, unit
 from streamw2v.query.spelling import typos, word_parts
 from streamw2v.query.spelling.index import HashedWords, LatestIndex, SpellingIndex
 from streamw2v.query.spelling.letters import LONGEST_WORD, Letters
-from streamw2v.query.spelling.word_parts import Pairs, joined, ranks
+from streamw2v.query.spelling.word_parts import Pairs, grouped_sums, joined, ranks
 from streamw2v.query.stop_words import STOP_WORDS
+from streamw2v.query.words import pick
 from streamw2v.settings import Settings
 from streamw2v.text.characters import LETTER, MARK, UNSPACED, outline
 
@@ -26,7 +27,6 @@ SUGGESTED_ROWS = 100_000  # a hint in an error is not worth indexing more
 CONTEXT_PULL, UNRELATED = 6.0, 0.1  # log odds for each unit of cosine above that of any two words
 HALF_WEIGHT_FREQUENCY = 0.02  # in a text or a context, a word this frequent counts half
 COUNT_POWER = 0.15  # a frequent word's vector is the surer
-SHORTEST_PART = 5  # an n-gram that some word shares, with a word's ends counted as letters
 BLEND = (0.2, 3.2)  # how much a frequent and a rare word take from the words spelled like them
 AGREEMENT = (-0.2, 0.3)  # cosines with those words at which it takes none of that, and all
 LITTLE_EVIDENCE = 10.0  # n-grams of this much weight in all make a vector of half the length
@@ -91,7 +91,7 @@ class Speller:
         A word that may be meant is among a term's parts too, at `pull` times its chance.
         """
         known, letters = self.known, Letters(terms)
-        grams, longest = self._sharing_grams(letters)
+        grams, shares_part = self._sharing_grams(letters)
         has_han = letters.count(letters.is_han) > 0
         is_real = np.array([term in STOP_WORDS or term in known.index for term in terms], np.bool_)
         edits = typos.most_edits(letters.lengths) * ~(has_han | is_real)
@@ -100,7 +100,7 @@ class Speller:
         close = close.where(known.norms[close.rows] > 0).best(typos.MOST_WEIGHED)
         leaders = close.weights[close.owners.searchsorted(close.owners)]
         close = close.where(close.weights > typos.FAR_BEHIND * leaders)
-        is_word = [self._is_word(index.words[row]) for row in close.rows.tolist()]
+        is_word = [*map(self._is_word, pick(index.words, close.rows))]
         close = close.where(np.array(is_word, np.bool_))
         # One word that floods the stream must not make all others seem too rare to be meant.
         frequencies = (known.counts[close.rows] / self.total_count).clip(0.01 / len(known.counts))
@@ -111,7 +111,7 @@ class Speller:
         rows = np.zeros((len(terms), CANDIDATES), np.intp)
         odds = np.full(rows.shape, -np.inf)
         rows[places], odds[places] = close.rows, np.log(close.weights)
-        parts = self._parts(letters, grams.where((longest >= SHORTEST_PART)[grams.owners]))
+        parts = self._parts(letters, grams.where(shares_part[grams.owners]))
         doubted = close._replace(weights=pull * _chances(odds)[places])
         has_parts = np.bincount(parts.owners, minlength=len(terms)) > 0
         return Lookup(joined(parts, doubted.where(has_parts[close.owners])), rows, odds)
@@ -133,13 +133,18 @@ class Speller:
         has_context = contexts.any(axis=1, keepdims=True)
         return _chances(odds + CONTEXT_PULL * (cosines - UNRELATED) * has_context)
 
-    def contexts(self, owners: Array, rows: Array, count: int) -> Array:
-        """A vector for each of `count` texts, from the rows of their known words."""
-        return unit(
-            Pairs(owners, rows, self.weights(self.known.counts[rows])).sums(
-                self.unit_vectors, count
-            )
-        )
+    def contexts(self, rows: Array, sizes: Array) -> Array:
+        """A vector for each text, from the rows of its known words, which are `sizes` many."""
+        weights = self.weights(self.known.counts[rows]) * self._inverse_norms(rows)
+        return unit(grouped_sums(self.known.matrix, rows, sizes, weights))
+
+    def unit_sums(self, pairs: Pairs, count: int, mean: Array | None = None) -> Array:
+        """As `Pairs.sums`, of vectors that are scaled to length 1, and then lose a `mean`."""
+        scaled = pairs._replace(weights=pairs.weights * self._inverse_norms(pairs.rows))
+        sums = scaled.sums(self.known.matrix, count)
+        if mean is not None:
+            sums -= np.bincount(pairs.owners, pairs.weights, count).astype("f")[:, None] * mean
+        return sums
 
     def unit_vectors(self, rows: Array) -> Array:
         return unit(self.known.matrix[rows])
@@ -158,16 +163,16 @@ class Speller:
         counts = self.known.counts
         return counts[rows] * (Settings.min_count / counts[-1] if self.known.from_file else 1.0)
 
-    def additions(self, rows: Array, vectors_of: Callable[[Array], Array]) -> Array:
-        """For each row, what the words spelled like it add to its vector of length about 1.
+    def additions(self, rows: Array, mean: Array | None = None) -> Array:
+        """For each row, what the words spelled like it add to its unit vector less the `mean`.
 
         They add more to a rare word, and nothing where its own vector shows that they mislead.
         """
-        words = [self.index.words[row] for row in rows.tolist()]
-        letters = Letters(["" if self.is_id(word) else word for word in words])
+        letters = Letters(["" if self.is_id(w) else w for w in pick(self.index.words, rows)])
         grams, _ = self._sharing_grams(letters, rows)
-        parts = self._parts(letters, grams).sums(vectors_of, len(rows))
-        agreement = np.interp(np.vecdot(unit(parts), unit(vectors_of(rows))), AGREEMENT, (0, 1))
+        parts = self.unit_sums(self._parts(letters, grams), len(rows), mean)
+        own = self.unit_vectors(rows) - (0 if mean is None else mean)
+        agreement = np.interp(np.vecdot(unit(parts), unit(own)), AGREEMENT, (0, 1))
         shares = agreement * np.interp(rarity(self.sightings(rows)), (0, 1), BLEND)
         return np.asarray(shares[:, None] * parts, np.float32)
 
@@ -180,6 +185,10 @@ class Speller:
         )  # fmt: skip
         return Speller(fewer)
 
+    def _inverse_norms(self, rows: Array) -> Array:
+        norms = self.known.norms[rows]  # which a trainer may have just set to 0
+        return np.asarray(np.reciprocal(norms, out=norms, where=norms > 0))
+
     def _is_word(self, term: str) -> bool:
         if len(term) > LONGEST_WORD or _HASH.fullmatch(term):
             return False
@@ -188,10 +197,10 @@ class Speller:
         return bool(self._word.fullmatch(outline(term))) and not any(map(str.isdigit, term))
 
     def _sharing_grams(self, letters: Letters, own: Array | None = None) -> tuple[Pairs, Array]:
-        pairs, longest = word_parts.sharing_grams(self.index, letters, self.known.norms)
+        pairs, shares_part = word_parts.sharing_grams(self.index, letters, self.known.norms)
         if own is not None:
             pairs = pairs.where(pairs.rows != own[pairs.owners])
-        return self._trusted(pairs).best(word_parts.WORDS_FOR_GRAMS), longest
+        return self._trusted(pairs).best(word_parts.WORDS_FOR_GRAMS), shares_part
 
     def _parts(self, letters: Letters, grams: Pairs) -> Pairs:
         """Adds those that hold each word's Chinese characters. Each kind weighs up to 1."""

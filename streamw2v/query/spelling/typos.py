@@ -6,7 +6,7 @@ misspellings and real unseen words, over vocabularies of 40 to 80,000 words.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +15,7 @@ from streamw2v.arrays import Array
 from streamw2v.query.spelling.index import DELETIONS, SKELETONS, Ranges, SpellingIndex
 from streamw2v.query.spelling.letters import VOWELS, Letters, folded
 from streamw2v.query.spelling.word_parts import Pairs, summed
+from streamw2v.query.words import pick
 
 # What each slip takes from the log odds. The less it costs, the more often people make it.
 UNDOUBLED, SWAPPED, OMITTED, DOUBLED, ADDED = 0.8, 1.6, 2.4, 2.6, 4.6
@@ -49,16 +50,20 @@ def candidates(
     from rapidfuzz.process import cpdist
 
     keys = letters.deletion_keys()
-    places, rows = _members(Ranges(index, DELETIONS, keys, keys))
+    places, rows = _members(index, DELETIONS, keys, keys)
     edits = most_edits.astype(np.uint64)
     keys = letters.skeleton_keys()
-    skeletal = _members(Ranges(index, SKELETONS, keys - edits, keys + edits))
+    skeletal = _members(index, SKELETONS, keys - edits, keys + edits)
     owners = np.concatenate([letters.owners[places], skeletal[0], alike.owners])
     rows = np.concatenate([rows, skeletal[1], alike.rows])
-    near = abs(index.word_lengths[rows] - letters.lengths[owners]) <= most_edits[owners]
+    # An edit adds at most one letter and takes at most one away, which rules out most at once.
+    own, theirs = letters.letter_sets[owners], index.letter_sets[rows]
+    fewest = np.maximum(np.bitwise_count(own & ~theirs), np.bitwise_count(theirs & ~own))
+    fewest = np.maximum(fewest, abs(index.word_lengths[rows] - letters.lengths[owners]))
+    near = fewest <= most_edits[owners]
     owners, rows, _ = summed(Pairs(owners[near], rows[near], np.ones(np.count_nonzero(near))))
-    typed = np.array([*map(folded, terms)], object)[owners].tolist()
-    known = [folded(index.words[row]) for row in rows.tolist()]
+    typed = pick(_folded_words(terms), owners)
+    known = _folded_words(pick(index.words, rows))
     distances = cpdist(typed, known, scorer=OSA.distance) if typed else owners
     return Pairs(owners, rows, (distances <= most_edits[owners]) * counts[rows] / 100.0**distances)
 
@@ -67,12 +72,11 @@ def log_odds(
     index: SpellingIndex, terms: Sequence[str], letters: Letters, pairs: Pairs, frequencies: Array
 ) -> Array:
     """For each pair, that its word was meant rather than a word that the model has not seen."""
-    costs = np.array(
-        [
-            slip_cost(folded(terms[owner]), folded(index.words[row]))
-            for owner, row in zip(pairs.owners.tolist(), pairs.rows.tolist(), strict=True)
-        ]
-    )
+    from rapidfuzz.distance import OSA
+
+    typed = pick(_folded_words(terms), pairs.owners)
+    both = zip(typed, _folded_words(pick(index.words, pairs.rows)), strict=True)
+    costs = np.array([_cost(a, b, 0, 0, OSA.distance(a, b), OSA.distance) for a, b in both])
     unseen = UNSEEN + UNSEEN_PER_LETTER * letters.lengths
     unseen += UNSEEN_PER_LIKELIHOOD * index.log_likelihoods(letters)
     against = np.where(costs == 0, -SAME_LETTERS, costs + unseen[pairs.owners])
@@ -87,33 +91,36 @@ def most_edits(lengths: Array) -> Array:
     return np.searchsorted([3, 5, 10], lengths, "right")
 
 
-def slip_cost(typed: str, meant: str) -> float:
-    """Of the likeliest way to type one word for the other, in the fewest slips."""
-    from rapidfuzz.distance import OSA
-
-    return _cost(typed, meant, 0, 0, OSA.distance(typed, meant))
-
-
-def _cost(typed: str, meant: str, i: int, j: int, slips: int) -> float:
-    """Of typing typed[i:] for meant[j:]."""
+def _cost(
+    typed: str, meant: str, i: int, j: int, slips: int, distance: Callable[[str, str], int]
+) -> float:
+    """Of the likeliest way to type typed[i:] for meant[j:], which are `slips` apart."""
     if not slips:
-        return 0.0 if typed[i:] == meant[j:] else math.inf
-    if abs(len(typed) - i - len(meant) + j) > slips:
-        return math.inf
-    while (a := typed[i : i + 1]) == (b := meant[j : j + 1]) and a:
+        return 0.0
+    while (a := typed[i : i + 1]) == (b := meant[j : j + 1]):
         i, j = i + 1, j + 1
     ways = []
     if a:
-        ways.append((DOUBLED if typed[i - 1 : i] == a else ADDED, 1, 0))
+        ways.append((DOUBLED if typed[i - 1 : i] == a else ADDED, i + 1, j))
     if b:
-        ways.append((UNDOUBLED if meant[j - 1 : j] == b else OMITTED, 0, 1))
+        ways.append((UNDOUBLED if meant[j - 1 : j] == b else OMITTED, i, j + 1))
     if a and b:
-        ways.append((_SUBSTITUTIONS.get(a + b, WRONG_LETTER), 1, 1))
+        ways.append((_SUBSTITUTIONS.get(a + b, WRONG_LETTER), i + 1, j + 1))
         if typed[i + 1 : i + 2] == b and meant[j + 1 : j + 2] == a:
-            ways.append((SWAPPED, 2, 2))
-    costs = [cost + _cost(typed, meant, i + m, j + n, slips - 1) for cost, m, n in ways]
-    return min(costs, default=math.inf) + AT_FIRST_LETTER * (i == 0 or j == 0)
+            ways.append((SWAPPED, i + 2, j + 2))
+    least = math.inf
+    for cost, m, n in ways:
+        if cost < least and distance(typed[m:], meant[n:]) < slips:
+            least = min(least, cost + _cost(typed, meant, m, n, slips - 1, distance))
+    return least + AT_FIRST_LETTER * (i == 0 or j == 0)
 
 
-def _members(ranges: Ranges) -> tuple[Array, Array]:
-    return ranges.members(np.flatnonzero(ranges.sizes <= MOST_IN_RANGE))
+def _folded_words(words: Sequence[str]) -> list[str]:
+    return [word.lower() if word.isascii() else folded(word) for word in words]
+
+
+def _members(index: SpellingIndex, table: int, firsts: Array, lasts: Array) -> tuple[Array, Array]:
+    order = np.argsort(firsts)
+    ranges = Ranges(index, table, firsts[order], lasts[order])
+    places, rows, _ = ranges.members(np.flatnonzero(ranges.sizes <= MOST_IN_RANGE))
+    return order[places], rows

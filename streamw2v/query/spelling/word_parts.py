@@ -1,18 +1,23 @@
 """The known words that share parts with a word: rare n-grams, or Chinese characters."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from streamw2v.arrays import Array
 from streamw2v.query.spelling.index import GRAMS, Ranges, SpellingIndex, spans
-from streamw2v.query.spelling.letters import LONGEST_GRAM, SHORTEST_GRAM, Letters, gram_ranges
+from streamw2v.query.spelling.letters import (
+    LONGEST_GRAM,
+    SHORTEST_GRAM,
+    Letters,
+    common_letters,
+    gram_ranges,
+)
 
 MOST_HOLDERS = 64  # an n-gram that more words hold, such as "tion", says little of any of them
 FEW_HOLDERS = 4  # an n-gram weighs its length squared, over its holders and this many more
 AT_START, AT_END = 3.0, 0.5  # and these times as much at a word's ends: stems tend to come first
-RHYME = 2  # letters of a shared ending that show nothing, as in "mouse" and "house"
+SHORTEST_PART = 5  # letters, of which a word's start counts as one, but not its end
 WORDS_FOR_GRAMS, WORDS_FOR_CHARACTER = 20, 32
 NUMBERS_AT_ONCE = 1 << 17  # which stay in cache
 
@@ -41,11 +46,10 @@ class Pairs(NamedTuple):
         new_owners = np.repeat(np.arange(len(owners)), stops - starts)
         return Pairs(new_owners, self.rows[places], self.weights[places])
 
-    def sums(self, vectors_of: Callable[[Array], Array], count: int) -> Array:
+    def sums(self, matrix: Array, count: int) -> Array:
         """The weighted sum of the rows' vectors, for each of `count` owners in order."""
-        rows, places = _distinct(self.rows)
         sizes = np.bincount(self.owners, minlength=count)
-        return grouped_sums(vectors_of(rows), places, sizes, self.weights.astype(np.float32))
+        return grouped_sums(matrix, self.rows, sizes, self.weights.astype(np.float32))
 
     def best(self, count: int) -> "Pairs":
         """Each owner's `count` heaviest pairs that weigh more than 0, by owner and then weight."""
@@ -58,25 +62,38 @@ class Pairs(NamedTuple):
 
 
 def sharing_grams(index: SpellingIndex, letters: Letters, norms: Array) -> tuple[Pairs, Array]:
-    """Each word's pairs, weighted by what they share, and the longest n-gram that is shared."""
-    room = letters.room()
-    starts, sizes = np.nonzero(room[:, None] >= _GRAM_LENGTHS)
-    keys, owners, sizes = letters.gram_keys()[starts], letters.owners[starts], _GRAM_LENGTHS[sizes]
-    ranges = Ranges(index, GRAMS, *gram_ranges(keys, sizes))
-    is_end = room[starts] == sizes
-    weights = sizes**2 / (ranges.sizes + FEW_HOLDERS)
-    weights[letters.codes[starts] == 0] *= AT_START
-    weights[is_end] *= AT_END
-    grams, rows = ranges.members(np.flatnonzero(~(is_shared := ranges.sizes > MOST_HOLDERS)))
-    is_shared[grams[norms[rows] > 0]] = True
-    longest = np.zeros(len(letters.lengths), np.intp)
-    np.maximum.at(longest, owners, (sizes - RHYME * is_end) * is_shared)
-    return summed(Pairs(owners[grams], rows, weights[grams] / index.word_lengths[rows])), longest
+    """Each word's pairs, weighted by what they share, and whether it shares a whole part.
+
+    The holders of an n-gram include those of every longer one that starts at the same place. So
+    only the shortest rare one is listed, and each of its holders gets the weight of all it holds.
+    """
+    room, keys = letters.room(), letters.gram_keys()
+    starts = np.flatnonzero(room >= SHORTEST_GRAM)
+    starts = starts[_order(keys[starts].view(np.int64))]
+    room, keys, owners = room[starts], keys[starts], letters.owners[starts]
+    # These four are [length, start].
+    lengths, fits = _GRAM_LENGTHS[:, None], _GRAM_LENGTHS[:, None] <= room
+    holders = np.zeros(fits.shape, np.intp)
+    ranges = Ranges(index, GRAMS, *(bounds[fits] for bounds in gram_ranges(keys, lengths)))
+    holders[fits] = ranges.sizes
+    is_rare = fits & (holders <= MOST_HOLDERS)
+    weights = is_rare * lengths**2 / (holders + FEW_HOLDERS) * np.where(lengths == room, AT_END, 1)
+    weights = (weights * np.where(letters.codes[starts] == 0, AT_START, 1)).cumsum(axis=0)
+
+    is_listed = is_rare & (is_rare.cumsum(axis=0) == 1) & (holders > 0)
+    grams, rows, their_keys = ranges.members(np.flatnonzero(is_listed[fits]))
+    places = np.nonzero(fits)[1][grams]
+    shared = common_letters(keys[places], their_keys)
+    has_part = holders[SHORTEST_PART - SHORTEST_GRAM] > MOST_HOLDERS
+    has_part[places[(shared >= SHORTEST_PART) & (norms[rows] > 0)]] = True
+    parts = np.bincount(owners[has_part & (room > SHORTEST_PART)], minlength=len(letters.lengths))
+    weights = weights.ravel()[(shared - SHORTEST_GRAM) * len(starts) + places]
+    return summed(Pairs(owners[places], rows, weights / index.word_lengths[rows])), parts > 0
 
 
 def holding_characters(index: SpellingIndex, keys: Array) -> Pairs:
     """For the keys of Chinese characters. A word weighs more if it has few other characters."""
-    owners, rows = Ranges(index, GRAMS, *gram_ranges(keys)).members(np.arange(len(keys)))
+    owners, rows, _ = Ranges(index, GRAMS, *gram_ranges(keys)).members(np.arange(len(keys)))
     return summed(Pairs(owners, rows, 1 / index.word_lengths[rows]))
 
 
@@ -101,9 +118,11 @@ def grouped_sums(matrix: Array, rows: Array, sizes: Array, weights: Array | None
             for first in range(0, len(groups), step := most_rows // len(offsets)):
                 some = groups[first : first + step]
                 places = starts[some, None] + offsets
-                vectors = matrix[rows[places]]
+                # `take` is the faster, but would first copy a trainer's strided matrix whole.
+                chosen = rows[places]
+                vectors = matrix.take(chosen, 0) if matrix.flags.c_contiguous else matrix[chosen]
                 if weights is None:
-                    sums[some] += vectors.sum(axis=1)
+                    sums[some] += np.einsum("grd->gd", vectors)
                 else:
                     sums[some] += np.einsum("gr,grd->gd", weights[places], vectors)
     return sums
@@ -111,8 +130,11 @@ def grouped_sums(matrix: Array, rows: Array, sizes: Array, weights: Array | None
 
 def summed(pairs: Pairs) -> Pairs:
     """Each pair once, in order."""
-    keys, places = _distinct(pairs.owners << 32 | pairs.rows)
-    return Pairs(keys >> 32, keys & 0xFFFFFFFF, np.bincount(places, pairs.weights).astype(float))
+    keys = pairs.owners << int(pairs.rows.max(initial=0)).bit_length() | pairs.rows
+    order = _order(keys)
+    is_first = np.diff(keys[order], prepend=-1) > 0
+    sums = np.bincount(is_first.cumsum() - 1, pairs.weights[order]).astype(float)
+    return Pairs(pairs.owners[firsts := order[is_first]], pairs.rows[firsts], sums)
 
 
 def ranks(owners: Array) -> Array:
@@ -128,12 +150,3 @@ def _order(keys: Array) -> Array:
     if int(keys.max(initial=0)).bit_length() + bits > 63:
         return np.argsort(keys, kind="stable")
     return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
-
-
-def _distinct(keys: Array) -> tuple[Array, Array]:
-    """As `np.unique` with `return_inverse`."""
-    order = _order(keys)
-    is_first = np.diff(keys[order], prepend=-1) > 0
-    places = np.empty_like(order)
-    places[order] = np.cumsum(is_first) - 1
-    return keys[order[is_first]], places
