@@ -116,10 +116,7 @@ class EventReader(TokenReader):
 
     def _items(self, columns: Columns) -> tuple[Tokens, Array, Array]:
         """The block's tokens, the places of the items among them, and each item's event."""
-        lines = columns.items
-        if not lines.isascii():
-            lines = _join_spaces(lines).sound_tokens().tobytes()
-        text = self._tokenizer.ready_tokens(lines).sound_tokens()
+        text = self._tokenizer.ready_tokens(joined_spaces(columns.items)).sound_tokens()
         tokens = split(text)
         places, lines_of = np.empty((2, len(tokens.keys)), np.int64)
         count = _find_items(text, tokens.keys, tokens.starts, self._null_items, places, lines_of)
@@ -141,6 +138,11 @@ class EventReader(TokenReader):
         if isinstance(self._columns, FieldColumns):
             return Fault(place, problem, partial(self._columns.advice, block, place, flag))
         return Fault(place, problem)
+
+
+def joined_spaces(items: bytes) -> bytes:
+    """A column has `_` for the ASCII spaces in its items already. This does the others."""
+    return items if items.isascii() else _join_spaces(items).sound_tokens().tobytes()
 
 
 @compiled

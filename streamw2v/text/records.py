@@ -1,5 +1,6 @@
 """Records one by one, with their line numbers, text and tokens, for commands that answer each."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -8,12 +9,13 @@ from os import PathLike
 from typing import Any
 
 from streamw2v.errors import UsageError
-from streamw2v.settings import MAX_TOKEN_BYTES
-from streamw2v.sources.base import Block, Source
+from streamw2v.settings import MAX_TOKEN_BYTES, Settings
+from streamw2v.sources.base import PLAIN_TEXT, Block, Format, Source
 from streamw2v.sources.reading import compression
 from streamw2v.sources.sentences import BadSentenceError, line_of
 from streamw2v.text.characters import ready_token
 from streamw2v.text.cleaning import clean_spaces
+from streamw2v.text.long_records import in_pieces
 from streamw2v.text.reader import TokenReader
 from streamw2v.text.values import Entry, Values, gathered
 
@@ -87,6 +89,15 @@ class Records:
 class RecordReader(TokenReader):
     """Reads, reports and refuses as training does, but keeps the records apart."""
 
+    def __init__(
+        self, settings: Settings, format: Format = PLAIN_TEXT, encoding: str = "utf-8"
+    ) -> None:
+        super().__init__(settings, format, encoding)
+        if settings.session_key and format.fields:
+            from streamw2v.text.event_items import ItemExtractor
+
+            self._extractor = ItemExtractor(format)
+
     def batches(self, source: Source, join_phrases: JoinPhrases | None = None) -> Iterator[Records]:
         """Every record of the source, as soon as it has come. Its format needs `whole_lines`."""
         source.start({})
@@ -148,7 +159,7 @@ class RecordReader(TokenReader):
         data = block.data
         if self._extractor or block.is_start or block.skipped or not isinstance(data, bytes):
             return None
-        if not _is_sound(data):
+        if not is_sound(data):
             return None
         lines = data.splitlines()
         self._judge(block, Values(data, b"", len(lines) - lines.count(b""), []))
@@ -157,7 +168,7 @@ class RecordReader(TokenReader):
     def _screened(self, block: Block) -> list[Entry]:
         entries = self._entries(block)
         values, is_garbled = gathered(entries), False
-        if not _is_sound(values.text):
+        if not is_sound(values.text):
             is_garbled = clean_spaces(values.text).is_garbled or bool(compression(values.text))
             if is_garbled:
                 entries = list(self._flawless(block, entries))
@@ -168,12 +179,15 @@ class RecordReader(TokenReader):
         return entries
 
 
-def _is_sound(text: bytes) -> bool:
-    """Spares `embed` the loading of kernels."""
+def is_sound(text: bytes) -> bool:
+    """Whether it is UTF-8 with no NUL. This spares `embed` the loading of kernels."""
+    decode = codecs.getincrementaldecoder("utf-8")().decode  # a str may take four times the room
     try:
-        return "\0" not in text.decode()
+        for start in range(0, len(text), BLOCK_BYTES):
+            decode(text[start : start + BLOCK_BYTES], final=start + BLOCK_BYTES >= len(text))
     except UnicodeDecodeError:
         return False
+    return b"\0" not in text
 
 
 def _by_record(texts: list[bytes], convert: Callable[[bytes], bytes], joiner: bytes) -> list[bytes]:
@@ -182,7 +196,7 @@ def _by_record(texts: list[bytes], convert: Callable[[bytes], bytes], joiner: by
         return texts
     data = b"\n".join([*texts, b""]).replace(b"\r", b"\n")
     count = data.count(b"\n")
-    lines = convert(data).split(b"\n")[:count]
+    lines = in_pieces(data, convert).split(b"\n")[:count]
     if count == len(texts):
         return lines
     rest = iter(lines)
