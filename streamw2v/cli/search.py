@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import re
 import sys
 from dataclasses import asdict
@@ -16,15 +17,17 @@ from streamw2v.query.search.expansion import MIN_COUNT
 from streamw2v.query.vectors import Vectors
 from streamw2v.settings import Settings
 from streamw2v.store.reader import ModelDirectory
-from streamw2v.text.records import RecordReader, Records
+from streamw2v.text.records import RecordReader, Records, is_sound
 
 if TYPE_CHECKING:
     from streamw2v.query.search.ranking import Ranking
     from streamw2v.store.history import History
 
-# All that ends a line for some reader, steers a terminal, or turns the text around.
-_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_PLAIN = b"\t" + bytes(range(0x20, 0x7F))
+# All that ends a line for some reader, steers a terminal, or turns the text around, in UTF-8.
+_UNSAFE = re.compile(
+    rb"[\x00-\x08\x0a-\x1f\x7f]|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]"
+)
+_SAFE = bytes({*b"\t", *range(0x20, 0x100)} - {0x7F, 0xC2, 0xE2})  # none of those starts so
 
 log = logging.getLogger(__name__)
 
@@ -154,11 +157,10 @@ def _print_hits(ranking: "Ranking", args: argparse.Namespace) -> None:
         ]
         print_json(hits)
     else:
-        places = [f"{_escaped(found.origin)}:" * is_named + str(found.line) for found, _ in best]
-        print_lines(
-            f"{score:.3f}\t{place}\t{text.decode()}"
-            for (_, score), place, text in zip(best, places, _one_line_each(texts), strict=True)
-        )
+        names = _one_line_each([os.fsencode(found.origin) + b":" for found, _ in best])
+        for (found, score), name, text in zip(best, names, _one_line_each(texts), strict=True):
+            place = b"%b%d" % (name * is_named, found.line)
+            sys.stdout.buffer.writelines([b"%.3f\t%b\t" % (score, place), text, b"\n"])
 
 
 def _record(score: float, text: bytes, line: int, file: str | None) -> dict[str, object]:
@@ -180,12 +182,8 @@ def _report_guesses(guessed: dict[str, str | None]) -> None:
 
 def _one_line_each(texts: list[bytes]) -> list[bytes]:
     """Valid UTF-8, with control characters escaped."""
-    if not b"".join(texts).translate(None, _PLAIN):
+    if not is_sound(b" ".join(texts)):
+        texts = [text.decode(errors="replace").encode() for text in texts]
+    if not b"".join(texts).translate(None, _SAFE):
         return texts
-    return [_escaped(text.decode(errors="replace")).encode() for text in texts]
-
-
-def _escaped(text: str) -> str:
-    if text.isprintable():
-        return text
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return [_UNSAFE.sub(lambda found: found[0].decode().encode("unicode_escape"), t) for t in texts]

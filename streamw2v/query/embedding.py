@@ -113,13 +113,12 @@ class _Batch:
         doubted = self._unknown[np.isfinite(table.odds[self._slots[self._unknown], 0])]
         if not len(doubted):
             return
-        has_doubt = np.bincount(self._owners[doubted], minlength=len(self._terms.sizes)) > 0
-        is_context = has_doubt[self._owners]
+        _, places, sizes = self._terms
+        has_doubt = np.bincount(self._owners[doubted], minlength=len(sizes)) > 0
+        is_context = has_doubt.repeat(sizes)
         is_context[self._unknown] = False
-        contexts = speller.contexts(
-            self._rows[self._terms.places[is_context]],
-            np.bincount(self._owners[is_context], minlength=len(has_doubt)),
-        )
+        known = sizes - np.bincount(self._owners[self._unknown], minlength=len(sizes))
+        contexts = speller.contexts(self._rows, places[is_context], known * has_doubt)
         meant, odds = table.meant_rows[self._slots[doubted]], table.odds[self._slots[doubted]]
         chances = speller.chances(meant, odds, contexts[self._owners[doubted]])
         sure = np.flatnonzero(chances.max(axis=1) >= CONFIDENT)

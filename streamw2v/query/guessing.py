@@ -66,7 +66,8 @@ def guesses(vocabulary: Vocabulary, terms: Sequence[str]) -> dict[str, Guess]:
         return {}
     known = np.array([row for row in found.values() if row is not None], np.intp)
     parts, rows, odds = speller.look_up(asked, DOUBTED_PULL)
-    chances = speller.chances(rows, odds, speller.contexts(known, np.array([len(known)])))
+    context = speller.contexts(known, np.arange(len(known)), np.array([len(known)]))
+    chances = speller.chances(rows, odds, context)
     vectors, made = unit(speller.unit_sums(parts, len(asked))), {}
     for term, close, chance, vector in zip(asked, rows, chances, vectors, strict=True):
         if chance.max() >= CONFIDENT:

@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from rigs.crashing import Trainer, totals
@@ -87,3 +88,25 @@ def test_tokens_shows_sessions(cli):
     ]
     assert sum(len(run["tokens"]) for run in runs) == 9000
     assert any(run["before"] for run in runs)
+
+
+@pytest.mark.parametrize(
+    ("format", "events"),
+    [
+        ("jsonl", '{"item": 50}\n{"user": 1}\n{"item": "Red Hat"}\n{"item": 51.0}\n'),
+        ("csv", "user,item\n1,50\n1,NULL\n,Red Hat\n1,51\n"),
+    ],
+)
+def test_search_score_and_embed_take_an_events_item_as_training_does(cli, model, format, events):
+    trained = Word2Vec([[50, "Red Hat", 51]] * 9, session_key="user", replay=0, threads=1)
+    trained.save(model)
+    options = "--format", format, "--field", "item", "--json"
+    embedded, scored = (
+        [*map(json.loads, cli(command, *options, stdin=events).stdout.splitlines())]
+        for command in ("embed", "score")
+    )
+    assert [record["text"] for record in scored] == ["50", "", "Red_Hat", "51"]
+    wanted = trained.embed([[50], [], ["Red Hat"], [51]]).vectors
+    np.testing.assert_allclose([record["vector"] for record in embedded], wanted, atol=1e-6)
+    best = json.loads(cli("search", "51", *options, stdin=events).stdout)[0]
+    assert (best["line"], best["text"]) == (4 + (format == "csv"), "51")

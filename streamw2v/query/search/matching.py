@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from streamw2v.arrays import Array
+from streamw2v.query.search.lines import line_sums
 from streamw2v.query.search.parsing import Query, is_value, stop_weight
 from streamw2v.query.search.relatives import relatedness, stem
 from streamw2v.query.spelling.index import spans
@@ -81,10 +82,10 @@ class Matcher:
                 lines[at] += token
         return lines
 
-    def scores(self, ids: Array, owners: Array, lines: int, first_new: int) -> Array:
+    def scores(self, ids: Array, sizes: Array, first_new: int) -> Array:
         """The IDF and the mean length are those of all lines so far, with the new ones here."""
-        lengths = np.bincount(owners, self._sizes[ids], lines)
-        holders, terms, counts = self._matches(ids, owners)
+        lengths = line_sums(self._sizes[ids], sizes)
+        holders, terms, counts = self._matches(ids, sizes.cumsum())
         new = slice(holders.searchsorted(first_new), None)
         self._holders += np.bincount(terms[new], np.minimum(counts[new], 1), len(self._holders))
         self._lines += int(np.count_nonzero(lengths[first_new:]))
@@ -95,7 +96,7 @@ class Matcher:
             weights[self._corrections[typed]] *= NEEDLESS_CORRECTION
         relative = lengths[holders] * self._lines / max(self._length, 1)
         damping = SATURATION * (1 - LENGTH_EFFECT + LENGTH_EFFECT * relative)
-        return np.bincount(holders, weights[terms] * counts / (counts + damping), lines)
+        return np.bincount(holders, weights[terms] * counts / (counts + damping), len(sizes))
 
     def _terms_of(self, word: str) -> list[tuple[float, int]]:
         """How much a word of the input counts for each term, and that term's number."""
@@ -113,13 +114,14 @@ class Matcher:
             found += [(1.0, self._numbers[c]) for c in _characters(word) if c in self._numbers]
         return found
 
-    def _matches(self, ids: Array, owners: Array) -> tuple[Array, Array, Array]:
+    def _matches(self, ids: Array, line_ends: Array) -> tuple[Array, Array, Array]:
         """For each line and each term that it holds: the line, the term, and how often."""
         sizes = np.diff(self._ends)
         found = np.flatnonzero((sizes > 0)[ids])
         sizes = sizes[ids[found]]
         places = spans(self._ends[ids[found]], self._ends[ids[found] + 1])
-        pairs = np.repeat(owners[found], sizes) * len(self._weights) + self._terms[places]
+        owners = np.repeat(line_ends.searchsorted(found, "right"), sizes)
+        pairs = owners * len(self._weights) + self._terms[places]
         pairs, which = np.unique(pairs, return_inverse=True)
         holders, terms = np.divmod(pairs, len(self._weights))
         return holders, terms, np.bincount(which, self._shares[places])

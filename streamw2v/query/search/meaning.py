@@ -27,10 +27,10 @@ class Meaning:
         self._rows = np.r_[self._rows, rows]
         self._weights = np.r_[self._weights, self._weights_of(words, rows)]
 
-    def vectors(self, ids: Array, owners: Array, lines: int) -> Array:
+    def vectors(self, ids: Array, sizes: Array) -> Array:
         """Of length 1, or zeros for a line with no known word."""
-        sums = np.zeros((lines, self._matrix.shape[1]), np.float32)
-        _add_vectors(self._matrix, self._rows, self._weights, ids, owners, sums)
+        sums = np.zeros((len(sizes), self._matrix.shape[1]), np.float32)
+        _add_vectors(self._matrix, self._rows, self._weights, ids, sizes, sums)
         return unit(sums)
 
     def cosine(self, term: str, word: str) -> float | None:
@@ -67,10 +67,13 @@ class Meaning:
 
 @compiled
 def _add_vectors(
-    matrix: Float32s, rows: Int32s, weights: Float32s, ids: Int32s, owners: Int64s, sums: Float32s
+    matrix: Float32s, rows: Int32s, weights: Float32s, ids: Int32s, sizes: Int64s, sums: Float32s
 ) -> None:
-    for i in range(len(ids)):
-        if rows[ids[i]] != NO_ROW:
-            row, owner, weight = uint64(rows[ids[i]]), uint64(owners[i]), weights[ids[i]]
-            for k in range(matrix.shape[1]):
-                sums[owner, uint64(k)] += weight * matrix[row, uint64(k)]
+    start = 0
+    for line in range(len(sizes)):
+        for token in ids[start : start + sizes[line]]:
+            if rows[token] != NO_ROW:
+                row, weight = uint64(rows[token]), weights[token]
+                for k in range(matrix.shape[1]):
+                    sums[uint64(line), uint64(k)] += weight * matrix[row, uint64(k)]
+        start += sizes[line]

@@ -138,11 +138,8 @@ class Ranking:
             self._matcher.add_words(words)
             self._meaning.add_words(words)
         self._lexicon = lexicon
-        owners = np.repeat(np.arange(len(lines)), sizes)
-        return _Measures(
-            self._matcher.scores(ids, owners, len(lines), first_new),
-            self._meaning.vectors(ids, owners, len(lines)),
-        )
+        bm25 = self._matcher.scores(ids, sizes, first_new)
+        return _Measures(bm25, self._meaning.vectors(ids, sizes))
 
 
 def search_texts(vocabulary: Vocabulary, query: str, texts: Texts, top: int) -> Hits:

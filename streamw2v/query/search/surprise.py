@@ -19,11 +19,12 @@ from streamw2v.model.signatures import has_digit
 from streamw2v.model.sketch import Cells, Sketch, prefetch_count, tally
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import mix
-from streamw2v.query.search.lines import split_lines
+from streamw2v.query.search.lines import line_sums, split_lines
 from streamw2v.store.history import History
 from streamw2v.text.keys import ODD, SALT
 from streamw2v.text.phrases import JOINER
 from streamw2v.text.records import Records
+from streamw2v.text.splitter import split
 
 UNSEEN_COUNT = 0.01  # of a token that the model has never read
 RARE_COUNT = 2  # at most
@@ -69,12 +70,13 @@ class Scorer:
 
     def __call__(self, records: Records) -> Array:
         """Bits a token, as a mean in which the most surprising count most. 0 if it has none."""
-        tokens, sizes = split_lines(records.token_lines)
-        ids, chances = self._lexicon.look_up(tokens.keys).ids, np.empty(len(tokens.keys))
-        _find_chances(self._bigrams, ids, tokens.text, tokens.starts, chances)
-        powers = np.square(np.square(np.log2(chances, chances), chances), chances)
-        sums = np.bincount(np.repeat(np.arange(len(sizes)), sizes), powers, len(records))
-        scores: Array = (sums / sizes[: len(records)].clip(1)) ** 0.25
+        sums, totals = np.zeros((2, len(records)))
+        for tokens, lines, sizes in split_lines(records.token_lines):
+            ids, chances = self._lexicon.look_up(tokens.keys).ids, np.empty(len(tokens.keys))
+            _find_chances(self._bigrams, ids, tokens.text, tokens.starts, chances)
+            sums[lines] += line_sums(np.square(np.square(np.log2(chances))), sizes)
+            totals[lines] += sizes
+        scores: Array = (sums / totals.clip(1)) ** 0.25
         return scores
 
     def of_all(self, batches: Iterable[Records]) -> Array:
@@ -96,12 +98,13 @@ def _without_phrases(history: History) -> Array:
     if not len(phrases):
         return history.recent
     spelled = spell(entries, phrases).tobytes().replace(JOINER.encode(), b" ")
-    tokens, sizes = split_lines(spelled.splitlines())
+    ids = history.lexicon.look_up(split(spelled).keys).ids
+    ends = np.flatnonzero(ids == END)
     # For each id + 2, from GONE up, where its words start in `words`, and how many they are.
-    words = np.r_[np.arange(-2, size, dtype=np.int32), history.lexicon.look_up(tokens.keys).ids]
+    words = np.r_[np.arange(-2, size, dtype=np.int32), ids]
     starts, lengths = np.arange(size + 2, dtype=np.int32), np.ones(size + 2, np.int32)
-    starts[phrases + 2] = size + 2 + sizes.cumsum() - sizes
-    lengths[phrases + 2] = sizes - 1
+    lengths[phrases + 2] = np.diff(ends, prepend=-1) - 1
+    starts[phrases + 2] = size + 2 + ends - lengths[phrases + 2]
     places = np.maximum(history.recent, TARGET_ONLY - history.recent) + 2
     places[history.recent == END], places[history.recent == GONE] = END + 2, GONE + 2
     starts, lengths = starts[places], lengths[places]

@@ -133,10 +133,10 @@ class Speller:
         has_context = contexts.any(axis=1, keepdims=True)
         return _chances(odds + CONTEXT_PULL * (cosines - UNRELATED) * has_context)
 
-    def contexts(self, rows: Array, sizes: Array) -> Array:
-        """A vector for each text, from the rows of its known words, which are `sizes` many."""
+    def contexts(self, rows: Array, places: Array, sizes: Array) -> Array:
+        """A vector for each text, which has `sizes` many of the known words `rows[places]`."""
         weights = self.weights(self.known.counts[rows]) * self._inverse_norms(rows)
-        return unit(grouped_sums(self.known.matrix, rows, sizes, weights))
+        return unit(grouped_sums(self.known.matrix, rows[places], sizes, weights[places]))
 
     def unit_sums(self, pairs: Pairs, count: int, mean: Array | None = None) -> Array:
         """As `Pairs.sums`, of vectors that are scaled to length 1, and then lose a `mean`."""
