@@ -1,8 +1,9 @@
 """Expected failures. Each message is one sentence that names the cause and the way out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class Streamw2vError(Exception):
@@ -14,10 +15,30 @@ class UsageError(Streamw2vError, ValueError):
 
 
 class UnknownWordError(Streamw2vError, KeyError):
-    """A query names a word that has no vector."""
+    """A query names a word that has no vector.
+
+    The message may be a function, which is called if it is ever read: a hint at the word meant
+    takes a millisecond, and programs catch a KeyError for every unknown token of a corpus.
+    """
+
+    def __init__(self, message: str | Callable[[], str]) -> None:
+        super().__init__()
+        self._message = message
 
     def __str__(self) -> str:
-        return str(self.args[0])  # KeyError would add quotes
+        if callable(self._message):
+            self._message = self._message()
+        return self._message
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args
+
+    @property
+    def args(self) -> tuple[str]:  # type: ignore[override]
+        return (str(self),)
 
 
 @contextmanager

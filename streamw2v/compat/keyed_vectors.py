@@ -26,7 +26,7 @@ _SAVING_DEFAULTS = {
     "total_vec": None, "write_header": True, "prefix": "", "append": False, "sort_attr": "count",
 }  # fmt: skip
 # A query's answer does not depend on the order of the rows. All else may.
-_QUERIES = {name for name in vars(Vectors) if name[0] != "_" and name != "ranking"}
+_QUERIES = {name for name in vars(Vectors) if name[0] != "_"}
 _IN_ANY_ORDER = {*_QUERIES, "index_to_key", "settings", "terms", "vector_size", "version"}
 
 
@@ -60,7 +60,7 @@ class KeyedVectors:
         if fvocab is not None or np.dtype(datatype) != np.float32:
             raise UsageError("fvocab and datatype can only be at their defaults; use gensim's own.")
         stored = cls.load(fname, encoding)._stored
-        return cls(stored.copy(stored.ranking[:limit]) if limit else stored)
+        return cls(stored.copy(stored.ranked_rows(limit)) if limit else stored)
 
     def export(self, path: PathLike, format: str | None = None, **options: Any) -> int:
         """As `streamw2v export`, with its options. Returns the number of words or rules."""
@@ -87,7 +87,7 @@ class KeyedVectors:
                 raise UsageError(f"{name}={value!r} is not offered; use to_gensim() to save so.")
         self.export(fname, "word2vec-binary" if binary else "word2vec-text")
         if fvocab is not None:
-            counts = self._stored.counts[self._stored.ranking].tolist()
+            counts = self._stored.counts[self._stored.ranked_rows()].tolist()
             with replacing(fvocab) as file:
                 file.write("".join(map("{} {}\n".format, self.index_to_key, counts)).encode())
 
@@ -155,11 +155,13 @@ class KeyedVectors:
         self, positive: Terms = (), negative: Terms = (), topn: int | None = 10,
         restrict_vocab: int | None = None,
     ) -> Any:  # fmt: skip
-        among = self._stored.ranking[: restrict_vocab or None]
+        among = self._stored.ranked_rows(restrict_vocab)
         return similar.by_product(self._stored, positive, negative, topn, among)
 
     def most_similar_to_given(self, key1: Word, keys_list: Sequence[Word]) -> Word:
-        return max(keys_list, key=lambda key: self._stored.similarity(key1, key))
+        if not (keys := list(keys_list)):
+            raise UsageError("This needs at least one word to choose, and the list is empty.")
+        return keys[int(self.distances(key1, keys).argmin())]
 
     def n_similarity(self, ws1: Iterable[Word], ws2: Iterable[Word]) -> float:
         """The cosine of two lists' means. Unknown words are left out."""
@@ -178,11 +180,11 @@ class KeyedVectors:
         vector = similar.weighted_sum(self._stored, [word_or_vector]).vector
         if others := list(other_words):
             return np.asarray(1 - unit(self[others]) @ unit(vector))
-        return np.asarray(1 - similar.cosines(self._stored, vector, self._stored.ranking))
+        return np.asarray(1 - similar.cosines(self._stored, vector, self._stored.ranked_rows()))
 
     @cached_property
     def _sorted(self) -> Vectors:
-        rows = self._stored.ranking
+        rows = self._stored.ranked_rows()
         is_sorted = np.array_equal(rows, np.arange(len(self._stored.matrix)))
         return self._stored if is_sorted else self._stored.copy(rows)
 

@@ -55,13 +55,18 @@ class _Index(Mapping[str, int]):
     """All views share `rows`, which may be newer than `words`, so each answer is checked."""
 
     def __init__(self, rows: dict[str, int], words: _Words) -> None:
-        self._rows, self._words = rows, words
+        self._rows, self._words, self._size = rows, words, len(words)
 
     def __getitem__(self, word: str) -> int:
-        row = self._rows[word]
-        if row >= len(self._words) or self._words[row] != word:
+        if (row := self.get(word)) is None:
             raise KeyError(word)
-        return row
+        return int(row)
+
+    def get(self, word: str, default: Any = None) -> Any:
+        """`Mapping`'s own would raise and catch an error for each unknown word."""
+        row = self._rows.get(word)
+        is_known = row is not None and row < self._size and self._words[row] == word
+        return row if is_known else default
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._words)

@@ -61,9 +61,10 @@ def _log_chances(vocabulary: Vocabulary, outputs: Array, rows: list[int]) -> Arr
     settings, matrix = vocabulary.settings, vocabulary.matrix
     as_later = outputs[rows]
     as_later[:, : settings.directed_dims] *= -1
-    scores: Array = (matrix[rows] + vocabulary.centre) @ outputs.T
-    scores += as_later @ matrix.T
-    scores /= 2
+    # BLAS is twice as fast with the large matrix on the left.
+    both = outputs @ ((matrix[rows] + vocabulary.centre) / 2).T.copy()
+    both += matrix @ (as_later / 2).T.copy()
+    scores: Array = both.T.copy()
     if settings.loss != "nce":  # which learns the chance itself, and not its ratio to the noise
         scores += settings.ns_exponent * np.log(np.maximum(vocabulary.counts, 1), dtype=np.float32)
     return scores

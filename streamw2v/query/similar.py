@@ -8,7 +8,7 @@ import numpy as np
 
 from streamw2v.arrays import unit
 from streamw2v.errors import UsageError
-from streamw2v.query.nearest import nearest
+from streamw2v.query.nearest import highest, nearest
 from streamw2v.query.vocabulary import Vocabulary, Word
 from streamw2v.query.words import pick
 
@@ -89,7 +89,7 @@ def by_product(
     scores: np.ndarray = product(positive) / (product(negative) + 1e-6)
     if topn is None:
         return scores
-    best = np.argsort(-scores, kind="stable")
+    best = highest(scores, topn + len(named))
     best = best[~np.isin(among[best], named)][:topn]
     return list(zip(pick(vocabulary.words, among[best]), scores[best].tolist(), strict=True))
 

@@ -1,7 +1,6 @@
 """The queries that programs can make of word vectors."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,11 +22,6 @@ if TYPE_CHECKING:
 class Vectors(Vocabulary):
     """Words and their vectors, with gensim's names for the queries."""
 
-    @cached_property
-    def ranking(self) -> np.ndarray:
-        """The row of each word of `index_to_key`."""
-        return self.ranked_rows()
-
     def most_similar(
         self, positive: Terms = (), negative: Terms = (), topn: int | None = 10,
         *, restrict_vocab: int | None = None, guess: bool = False,
@@ -46,8 +40,8 @@ class Vectors(Vocabulary):
         if (restrict_vocab or 0) < 0:
             raise UsageError(f"restrict_vocab must be a number of words, not {restrict_vocab}.")
         if topn is None:
-            return similar.cosines(self, query.vector, self.ranking[: restrict_vocab or None])
-        among = self.ranking[:restrict_vocab] if restrict_vocab else None
+            return similar.cosines(self, query.vector, self.ranked_rows(restrict_vocab))
+        among = self.ranked_rows(restrict_vocab) if restrict_vocab else None
         return similar.neighbours(self, query, topn, among)
 
     def analogy(self, a: Word, b: Word, c: Word, topn: int = 10) -> list[tuple[str, float]]:

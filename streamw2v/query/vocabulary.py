@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -67,6 +67,7 @@ class Vocabulary:
         self.latest_index = LatestIndex()  # of spellings; one model's vocabularies share it
         self.hashed_words: HashedWords | None = None  # where known, for that index
         self._term_vectors: dict[bool, TermVectors] = {}
+        self._ranked = 0, np.empty(0, np.intp)  # the most rows that were asked for, and those rows
 
     @classmethod
     def load(
@@ -112,7 +113,7 @@ class Vocabulary:
         copy = type(self)(
             words, self.matrix, self.norms, self.counts, self.admitted_at, self.settings
         )
-        own = {"words", "index", "_term_vectors", *SPELLING * (rows is not None)}
+        own = {"words", "index", "_term_vectors", "_ranked", *SPELLING * (rows is not None)}
         for name in vars(copy).keys() - own:
             value = getattr(self, name)
             if isinstance(value, np.ndarray):
@@ -187,7 +188,7 @@ class Vocabulary:
         """As `find`, but an unknown word is an error that says why."""
         row = self._find_and_tell(word)
         if row is None:
-            raise UnknownWordError(explain.unknown_word(self, str(word)))
+            raise UnknownWordError(partial(explain.unknown_word, self, str(word)))
         return row
 
     def require_vectors(self) -> None:
@@ -196,7 +197,12 @@ class Vocabulary:
 
     def ranked_rows(self, limit: int | None = None) -> np.ndarray:
         """The rows that have a vector, most frequent first, ties by word."""
-        return by_frequency(self.words, self.counts, np.flatnonzero(self.norms > 0), limit)
+        wanted, ranked = limit or len(self.norms), self._ranked
+        if wanted > ranked[0]:
+            rows = by_frequency(self.words, self.counts, np.flatnonzero(self.norms > 0), limit)
+            rows.flags.writeable = False
+            ranked = self._ranked = wanted, rows
+        return ranked[1][:wanted]
 
     def terms(self, text: str) -> list[str]:
         """The text's tokens as the model reads them, with its phrases joined."""

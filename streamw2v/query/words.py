@@ -92,6 +92,26 @@ def by_frequency(
     if limit and limit < len(rows):
         frequent = counts >= np.partition(counts, -limit)[-limit]
         rows, counts = rows[frequent], counts[frequent]
-    names = pick(words, rows)
-    alphabetical = np.array(sorted(range(len(names)), key=names.__getitem__), np.intp)
-    return rows[alphabetical[np.argsort(-counts[alphabetical], kind="stable")]][:limit]
+    # Python is slow to sort a million words, so it gets only those that start alike and tie.
+    starts = _first_bytes(words, rows)
+    order = starts.argsort()
+    order = order[np.argsort(-counts[order], kind="stable")]
+    rows, counts, starts = rows[order], counts[order], starts[order]
+    ties = np.flatnonzero((counts[1:] == counts[:-1]) & (starts[1:] == starts[:-1]))
+    is_tied = np.zeros(len(rows), np.bool_)
+    is_tied[ties] = is_tied[ties + 1] = True
+    tied = np.flatnonzero(is_tied)
+    keys = zip((-counts[tied]).tolist(), pick(words, rows[tied]), rows[tied].tolist(), strict=True)
+    rows[tied] = [row for _, _, row in sorted(keys)]
+    return rows[:limit]
+
+
+def _first_bytes(words: Sequence[str], rows: np.ndarray) -> np.ndarray:
+    """Each word's first eight as a number, which sorts as the word does."""
+    if not isinstance(words, PackedWords):
+        packed = "\n".join([*pick(words, rows), ""]).encode(errors="surrogatepass")
+        words, rows = PackedWords(np.frombuffer(packed, np.uint8)), np.arange(len(rows))
+    data, firsts = words.data + bytes(8), words.breaks[rows] + 1
+    numbers = np.ndarray(len(data) - 7, ">u8", data, strides=1)[firsts].astype(np.uint64)
+    beyond = 8 * (8 - (words.breaks[rows + 1] - firsts).clip(1, 8)).astype(np.uint64)
+    return np.asarray(numbers >> beyond << beyond)

@@ -232,3 +232,21 @@ def test_an_empty_model_has_no_guesses(tmp_path):
     vectors = save_model(tmp_path, [], random_rows(0))
     assert guess(vectors, "gutiar") is None
     assert vectors.embed(["gutiar"]).unknown == [["gutiar"]]
+
+
+def test_an_index_that_is_scanned_gives_what_it_does_once_sorted(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(spelling_index, "FEWEST_SCANNED", 0)
+    monkeypatch.setattr(spelling_index, "WORDS_AT_ONCE", 7)
+    scanned = model_of(tmp_path)
+    for typed in ["spefically", "guitarlike", "卡车", "gutiar"] * 2:
+        np.testing.assert_equal(guess(scanned, typed), guess(model, typed))
+
+
+def test_a_key_error_costs_no_hint_until_it_is_read(tmp_path):
+    vectors = model_of(tmp_path)
+    with pytest.raises(KeyError) as caught:
+        vectors["gutiar"]
+    assert not vectors.latest_index.is_used
+    error = caught.value
+    for text in str(error), repr(error), error.args[0], str(pickle.loads(pickle.dumps(error))):
+        assert "did you mean 'guitar'" in text

@@ -123,3 +123,15 @@ def test_classes_recover_planted_clusters():
     assert classes.max() < 12
     assert all(len(set(planted[classes == each])) == 1 for each in set(classes))
     assert word_classes(random_rows(3), 10**9).tolist() == [0, 1, 2]
+
+
+def test_words_of_one_count_are_in_order_however_they_start(tmp_path):
+    rng = np.random.default_rng(0)
+    made = ("".join(rng.choice([*"aaaaaaab\x01é中"], rng.integers(1, 13))) for _ in range(2000))
+    words = list(dict.fromkeys(made))
+    counts = rng.integers(1, 4, len(words))
+    wanted = [word for _, word in sorted(zip(-counts, words, strict=True))]
+    packed = save_model(tmp_path, words, np.ones((len(words), 2)), counts)
+    for vectors in packed, packed.copy():
+        assert [words[row] for row in vectors.ranked_rows(50)] == wanted[:50]
+        assert vectors.index_to_key == wanted

@@ -29,7 +29,8 @@ SEGMENT_WORDS = 1 << SLOT_BITS
 WORDS_AT_ONCE = 10_000  # so that the arrays stay in cache, and training soon has the GIL again
 SMOOTHING = 4.0  # sightings of a trigram's first two letters that count as much as the bigram
 GRAMS, DELETIONS, SKELETONS = range(3)  # the tables of a segment
-# Sorting a large table takes longer than all the rest of a one-off guess, so it is put off.
+# Sorting a large table takes longer than all the rest of a one-off guess, so a process's
+# first index is scanned a few times before it is sorted.
 SCANS_BEFORE_SORTING, FEWEST_SCANNED, MOST_RANGES_SCANNED = 4, 100_000, 2000
 FILTER_SHIFT = SLOT_BITS + TAIL_BITS  # the keys in one range have the bits above this in common
 
@@ -49,9 +50,11 @@ class HashedWords(NamedTuple):
 class _Table:
     """Any thread may search it."""
 
-    def __init__(self, parts: Sequence[Array]) -> None:
+    def __init__(self, parts: Sequence[Array], may_wait: bool) -> None:
         self._unsorted, self._sorted, self._lock = parts, parts[0][:0], threading.Lock()
-        self._scans_left = SCANS_BEFORE_SORTING * (sum(map(len, parts)) >= FEWEST_SCANNED)
+        self._scans_left = SCANS_BEFORE_SORTING
+        if not may_wait or sum(map(len, parts)) < FEWEST_SCANNED:
+            self._sort()
 
     def holding(self, firsts: Array) -> Array:
         """Sorted entries, among which are all those of the ranges that start so."""
@@ -63,14 +66,17 @@ class _Table:
                 found = [p[is_wanted[(p >> FILTER_SHIFT).view(np.int64)]] for p in self._unsorted]
                 return np.sort(np.concatenate(found))
             if self._unsorted:
-                entries = np.concatenate(self._unsorted)
-                entries.sort()
-                self._unsorted, self._sorted = (), entries
+                self._sort()
             return self._sorted
+
+    def _sort(self) -> None:
+        entries = np.concatenate(self._unsorted)
+        entries.sort()
+        self._unsorted, self._sorted = (), entries
 
 
 class _Segment:
-    def __init__(self, words: Sequence[str], rows: Array, hashes: Array) -> None:
+    def __init__(self, words: Sequence[str], rows: Array, hashes: Array, is_first: bool) -> None:
         self.rows, self.hashes = rows, hashes[rows]
         self.lengths = np.zeros(len(rows), np.uint8)
         self.letter_sets = np.zeros(len(rows), np.uint32)
@@ -79,7 +85,7 @@ class _Segment:
             self._entries(pick(words, rows[at : at + WORDS_AT_ONCE]), at)
             for at in range(0, len(rows), WORDS_AT_ONCE)
         ]
-        self.tables = [_Table(table) for table in zip(*parts, strict=True)]
+        self.tables = [_Table(table, may_wait=is_first) for table in zip(*parts, strict=True)]
 
     def _entries(self, words: list[str], first: int) -> tuple[Array, Array, Array]:
         if (letters := Letters(words)).lengths.max() > LONGEST_WORD:
@@ -150,7 +156,7 @@ class SpellingIndex:
             self.segments.pop()
         new = np.flatnonzero(~is_indexed)
         for start in range(0, len(new), SEGMENT_WORDS):
-            segment = _Segment(self.words, new[start : start + SEGMENT_WORDS], hashes)
+            segment = _Segment(self.words, new[start : start + SEGMENT_WORDS], hashes, not earlier)
             self.segments.append((segment, np.ones(len(segment.rows), np.bool_)))
 
     def starting_with(self, prefix: str) -> Array:
