@@ -2,11 +2,11 @@
 
 import argparse
 import signal
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from streamw2v.cli.serving import add_access_arguments, serve_in_background
+from streamw2v.engine.gil import FOR_SERVING, short_gil_slices
 
 
 def serve_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,11 +18,10 @@ def serve_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def serve(args: argparse.Namespace) -> None:
-    with _until_signalled():
+    with _until_signalled(), short_gil_slices(FOR_SERVING):
         from streamw2v.serve.saved import SavedModel
         from streamw2v.store.reader import ModelDirectory
 
-        sys.setswitchinterval(0.0005)  # so that a slow query keeps no health check waiting
         model = SavedModel(ModelDirectory(args.model))
         with serve_in_background(args.listen, args, model, search_threads=None):
             model.follow_forever()

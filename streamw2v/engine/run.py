@@ -1,17 +1,16 @@
 """A run that may last for ever: training threads, with saving and health beside them."""
 
-import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from streamw2v.engine.autosave import Autosave
 from streamw2v.engine.engine import Engine
+from streamw2v.engine.gil import FOR_TRAINING, short_gil_slices
 from streamw2v.engine.loop import Pass, Rate
 from streamw2v.engine.saver import Saver
 from streamw2v.model.repeats import Repeats
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
 TICK = 0.1  # seconds, like all below
 STUCK_AFTER = 60.0
 SPEED_SPAN = 5.0
-GIL_SLICE = 0.00002  # training threads need the GIL often, and only for a moment
 
 
 class Epochs(NamedTuple):
@@ -66,7 +64,7 @@ class Run:
         source = self._sources[0]
         # Once so large an array is freed, glibc reuses a batch's memory instead of mapping it anew.
         np.empty(2**24, np.uint8)
-        with _short_gil_slices():
+        with short_gil_slices(FOR_TRAINING):
             try:
                 first = source.start(self._model.positions)
                 with self._engine.locks.in_order():
@@ -181,15 +179,3 @@ class Run:
         then, done_then = self._speeds[0]
         self._speeds.append((now, done))
         self._model.progress.tokens_per_second = (done - done_then) / (now - then)
-
-
-@contextmanager
-def _short_gil_slices() -> Iterator[None]:
-    """Or a thread that runs Python, such as a slow query, would keep training waiting."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(min(usual, GIL_SLICE))
-    try:
-        yield
-    finally:
-        if usual > GIL_SLICE:
-            sys.setswitchinterval(usual)
