@@ -1,6 +1,6 @@
 """Spelling and text vectors: what they get right, and what they cost.
 
-python benchmarks/guessing.py [PART...] [--rounds N]
+python benchmarks/spelling.py [PART...] [--rounds N]
 """
 
 import json

@@ -59,8 +59,10 @@ class KeyedVectors:
         """`binary` and `no_header` are seen from the file, and broken words hold U+FFFD."""
         if fvocab is not None or np.dtype(datatype) != np.float32:
             raise UsageError("fvocab and datatype can only be at their defaults; use gensim's own.")
-        stored = cls.load(fname, encoding)._stored
-        return cls(stored.copy(stored.ranked_rows(limit)) if limit else stored)
+        if limit is not None and limit < 1:
+            raise UsageError(f"limit must be 1 or more, not {limit}.")
+        refuse_pickle(fname)
+        return cls(Vectors.of_file(fname, encoding, limit))
 
     def export(self, path: PathLike, format: str | None = None, **options: Any) -> int:
         """As `streamw2v export`, with its options. Returns the number of words or rules."""

@@ -63,8 +63,10 @@ def listed_texts(texts: Texts) -> list[Text]:
     """Checked, and in lists, which can be read more than once. A number alone is an item's id."""
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
         raise UsageError("embed takes a list of texts; put a single text in a list.")
-    if hasattr(texts, "columns"):  # a table, which would give the names of its columns
-        raise UsageError("embed takes a list of texts; give it one column, as in df['text'].")
+    if isinstance(texts, Mapping) or hasattr(texts, "columns"):  # which give only their keys
+        raise UsageError(
+            "embed takes a list of texts; give it one column, as in df['text'], or .values()."
+        )
     return [text if type(text) is str else _checked(text, at) for at, text in enumerate(texts)]
 
 

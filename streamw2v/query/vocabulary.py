@@ -79,9 +79,15 @@ class Vocabulary:
         """
         if Path(path).is_dir() or not Path(path).exists():
             return cls.of(ModelDirectory(path).open([*PUBLISHED, "phrases", *PREDICTING * outputs]))
+        return cls.of_file(path, encoding)
+
+    @classmethod
+    def of_file(
+        cls, path: str | os.PathLike[str], encoding: str = "utf-8", limit: int | None = None
+    ) -> Self:
         from streamw2v.store.word2vec_format import read_word2vec
 
-        words, matrix = read_word2vec(path, encoding)
+        words, matrix = read_word2vec(path, encoding, limit)
         # The file has only ranks. Zipf's law turns them into counts in the same strict order.
         counts = len(words) ** 2 // np.arange(1, len(words) + 1)
         settings = Settings(dim=matrix.shape[1], tokenizer="whitespace", min_count=1)

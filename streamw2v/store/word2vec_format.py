@@ -72,16 +72,17 @@ def write_word2vec(
 
 
 def read_word2vec(
-    path: str | os.PathLike[str], encoding: str = "utf-8"
+    path: str | os.PathLike[str], encoding: str = "utf-8", limit: int | None = None
 ) -> tuple[list[str], np.ndarray]:
     """The words and float32 vectors of a text or binary file, which may be packed.
 
     A space inside a word becomes `_`. `encoding` is the codec of a file that is not UTF-8.
+    With a `limit`, reading stops after so many rows.
     """
     check_encoding(encoding)
     try:
         with unpacked(path) as file:
-            names, matrix, count = _read(file, encoding)
+            names, matrix, count = _read(file, encoding, limit)
         words = _decoded(names, encoding)
     except _BadFileError as error:
         raise Streamw2vError(f"{path} {error}.") from error
@@ -113,7 +114,9 @@ def read_word2vec(
     return [words[row] for row in first], matrix[first]
 
 
-def _read(file: io.BufferedReader, encoding: str) -> tuple[list[bytes], np.ndarray, int | None]:
+def _read(
+    file: io.BufferedReader, encoding: str, limit: int | None
+) -> tuple[list[bytes], np.ndarray, int | None]:
     """The words, their vectors, and the number of words in the header, if there is one."""
     lines = _lines(file, encoding)
     first = next(filter(bytes.strip, (line.removeprefix(codecs.BOM_UTF8) for line in lines)), b"")
@@ -145,6 +148,10 @@ def _read(file: io.BufferedReader, encoding: str) -> tuple[list[bytes], np.ndarr
             raise _BadFileError(f"cannot be used: row {number} is not finite; remove that row")
         words += names
         values += data
+        if limit and len(words) >= limit:
+            del words[limit:], values[4 * dim * limit :]
+            count = limit
+            break
     return words, np.frombuffer(values, "<f4").reshape(-1, dim), count
 
 

@@ -124,6 +124,12 @@ def test_vectors_can_be_saved_in_each_of_gensims_ways(model, tmp_path):
         KeyedVectors.load(tmp_path / "pickle")
 
 
+def test_a_limit_spares_reading_the_rest_of_a_file(tmp_path):
+    rows = [f"w{number} 1 2 3\n" for number in range(2000)]
+    (path := tmp_path / "vectors.txt").write_text("".join(["2001 3\n", *rows, "not a row\n"]))
+    assert KeyedVectors.load_word2vec_format(path, limit=2).index_to_key == ["w0", "w1"]
+
+
 def test_gensims_defaults_for_files_can_be_spelled_out(model, tmp_path):
     def defaults(name):
         parameters = inspect.signature(getattr(gensim.models.KeyedVectors, name)).parameters

@@ -10,6 +10,7 @@ from rigs.handmade import numbered_words, random_rows, save_model, topic_vectors
 from streamw2v import Word2Vec
 from streamw2v.arrays import lengths, unit
 from streamw2v.errors import UsageError
+from streamw2v.export.formats import export
 from streamw2v.query import embedding, term_vectors, text_terms
 from streamw2v.query.spelling import word_parts
 from streamw2v.query.spelling.speller import MOST_GUESSED
@@ -119,6 +120,28 @@ def test_unpacking_the_result_is_refused_however_many_texts_there_are(model, cou
 def test_what_is_no_text_is_refused_with_its_position(model, wrong):
     with pytest.raises(UsageError, match="position 2"):
         model.embed(iter(["guitar", ["violin"], wrong]))
+
+
+def test_a_mapping_is_not_taken_for_its_keys(model):
+    with pytest.raises(UsageError, match=r"\.values\(\)"):
+        model.embed({"guitar": "violin cake"})
+
+
+@pytest.mark.parametrize("kind", ["phrases", "whitespace", "file"])
+def test_much_text_is_read_as_a_little_is_whatever_the_model(kind, tmp_path, monkeypatch):
+    words = ["new", "york", "new_york", "Paris", "cat"]
+    settings = {"phrases": True} if kind == "phrases" else {"tokenizer": "whitespace"}
+    model = save_model(tmp_path / "model", words, random_rows(5), **settings)
+    if kind == "file":
+        export(model, tmp_path / "vectors.txt")
+        model = Vectors.load(tmp_path / "vectors.txt")
+    texts = ["a new york cat", "new", "york", "", "Paris, cat/dog ...", ["cat", "new"]] * 30
+    monkeypatch.setattr(text_terms, "CHARACTERS_BEFORE_KERNELS", 10**12)
+    plain = model.embed(texts)
+    monkeypatch.setattr(text_terms, "CHARACTERS_BEFORE_KERNELS", 0)
+    compiled = model.embed(texts)
+    np.testing.assert_array_equal(compiled.vectors, plain.vectors)
+    assert compiled.unknown == plain.unknown and plain[:3].any(axis=1).all()
 
 
 @pytest.mark.usefixtures("brief_youth")

@@ -21,7 +21,7 @@ function sideList(name, length, figure) {
   const hold = new Hold(list.parentElement);
   let [drawn, drawnAt] = ["", 0];
   return (overview) => {
-    const entries = (overview[name] ?? []).slice(0, length);
+    const entries = overview[name].slice(0, length);
     const content = JSON.stringify(entries);
     if (content === drawn) return hold.update(null);
     if (list.children.length && Date.now() - drawnAt < READING_MS) return;

@@ -26,6 +26,6 @@ export function notice(query, { readings, points }) {
     sentences.unshift([quoted(query), " is read as ", quoted(terms.join(" ")), "."]);
   }
   const { otherwise } = readings.at(-1);
-  if (otherwise) sentences.push(["Did you mean ", linkTo([...terms.slice(0, -1), otherwise].join(" "), otherwise), "?"]);
+  if (otherwise) sentences.push(["Did you mean ", linkTo([...terms.slice(0, -1), otherwise].join(" "), element("bdi", {}, otherwise)), "?"]);
   return sentences.filter((parts) => parts.length).flatMap((parts, place) => (place ? [" ", ...parts] : parts));
 }
