@@ -4,7 +4,7 @@
     python benchmarks/queries.py --words 1000000 search similar export-binary
 
 The model is random vectors with Zipf's counts: none of these times depends on what they mean.
-Each time is a whole process's, except that `search` is one `most_similar` call.
+Each time is a whole process's, except that those of CALLS are of one call in Python.
 """
 
 import argparse
@@ -13,11 +13,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from streamw2v import KeyedVectors
 from streamw2v.arrays import lengths
 from streamw2v.export.formats import export
 from streamw2v.query.vectors import Vectors
@@ -30,8 +33,9 @@ LINES = 50_000
 NATIVE = "K.load('model.kv', mmap='r')"
 # Each task's command, and gensim's way to do the same.
 TASKS = {
-    "search": None,
     "similar": ("similar {word}", NATIVE + ".most_similar('{word}')"),
+    "guess": ("similar {word}x --guess", None),
+    "expand": ("expand {word}", None),
     "vocab": ("vocab", None),
     "info": ("info", None),
     "embed": (
@@ -45,6 +49,7 @@ TASKS = {
     "export-npy": ("export out.npy", None),
     "export-projector": ("export out.tsv", None),
     "export-lucene": ("export out.zip", None),
+    "export-spelling": ("export out.bin --spelling", None),
     "export-synonyms": ("export synonyms.txt --min-similarity 0.3", None),
     "read-binary": (
         "similar {word} --model in.bin",
@@ -54,6 +59,20 @@ TASKS = {
         "similar {word} --model in.txt",
         "K.load_word2vec_format('in.txt').most_similar('{word}')",
     ),
+}
+
+
+def key_error(vectors, word):
+    with suppress(KeyError):
+        vectors[word + "x"]
+
+
+# Each with whether gensim's vectors have the call too.
+CALLS = {
+    "search": (lambda vectors, word: vectors.most_similar(word), True),
+    "cosmul": (lambda vectors, word: vectors.most_similar_cosmul([word, word], [word]), True),
+    "key-error": (key_error, True),
+    "next": (lambda vectors, word: vectors.next([word] * 5), False),
 }
 
 
@@ -73,6 +92,7 @@ def make_model(folder, size, dim):
         "words": letters.ravel(),
         "counts": rng.permutation(20 * size // np.arange(1, size + 1)),
         "vectors": matrix,
+        "outputs": matrix[::-1],
         "norms": lengths(matrix),
         "admitted_at": np.zeros(size, np.int64),
     }
@@ -112,7 +132,7 @@ def process(folder, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tasks", nargs="*", help=f"of {', '.join(TASKS)} (default: all)")
+    parser.add_argument("tasks", nargs="*", help=f"of {', '.join(CALLS | TASKS)} (default: all)")
     parser.add_argument("--words", type=int, default=100_000)
     parser.add_argument("--dim", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=3)
@@ -126,10 +146,11 @@ def main():
         if peer:
             peer.save(str(folder / "model.kv"))
         print(f"{args.words:,} words, {args.dim} dimensions; seconds for streamw2v, then gensim")
-        for task in args.tasks or TASKS:
-            if task == "search":
-                models = [vectors, peer] if peer else [vectors]
-                calls = [lambda model=model: model.most_similar(word) for model in models]
+        for task in args.tasks or CALLS | TASKS:
+            if task in CALLS:
+                call, has_peer = CALLS[task]
+                models = [KeyedVectors(vectors), *([peer] if peer and has_peer else [])]
+                calls = [partial(call, model, word) for model in models]
             else:
                 ours, theirs = TASKS[task]
                 if "--model" in ours:
@@ -138,7 +159,7 @@ def main():
                 if peer and theirs:
                     start = "from gensim.models import KeyedVectors as K\n"
                     calls.append(process(folder, "-c", start + theirs.format(word=word)))
-            seconds = median_seconds(calls, 101 if task == "search" else args.repeats)
+            seconds = median_seconds(calls, 101 if task in CALLS else args.repeats)
             print(f"{task:<18}", *(f"{each:>9.3g}" for each in seconds), flush=True)
 
 

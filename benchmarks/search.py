@@ -1,7 +1,7 @@
 """Measures `search`, `score` and expansion: quality, speed and memory.
 
     python benchmarks/search.py quality   # some minutes; the judge starts a process for each query
-    python benchmarks/search.py speed memory expansion
+    python benchmarks/search.py speed memory long_line expansion
 
 The log is the six Loghub samples, repeated with fresh digits. Times are of whole processes that
 read a pipe, except those of expansion.
@@ -82,6 +82,21 @@ def memory(folder, _rounds):
             row(f"{name}; {piped.name}", *(round(measure(command, [piped] * n)[1]) for n in (1, 4)))
 
 
+def long_line(folder, _rounds):
+    """30 MB of Wikipedia with no line end, beside a line of two words."""
+    with unpacked("wikipedia.txt", folder).open(encoding="utf-8") as file:
+        text = file.read(30_000_000)
+    (lines := folder / "lines").write_text(text, "utf-8")
+    train(folder / "model", [lines], "--replay", 0)
+    (long := folder / "long").write_text(text.replace("\n", " ") + "\n", "utf-8")
+    (short := folder / "short").write_text("electric guitar\n")
+    row("", "seconds", "MB", "MB for a short line")
+    for name in ["search", "guitar"], ["score"], ["embed"]:
+        command = [*COMMAND, *name, "--model", folder / "model"]
+        (seconds, megabytes), least = measure(command, [long]), measure(command, [short])
+        row(name[0], f"{seconds:.1f}", round(megabytes), round(least.megabytes))
+
+
 def expansion(folder, _rounds):
     """Wikipedia's 100,000 most frequent words, with random vectors, and real queries."""
     with unpacked("wikipedia.txt", folder).open(encoding="utf-8") as lines:
@@ -114,5 +129,5 @@ def expansion(folder, _rounds):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quality, speed, memory, expansion)}
+    parts = {part.__name__: part for part in (quality, speed, memory, long_line, expansion)}
     run_parts(parts, __doc__.splitlines()[0])

@@ -166,7 +166,9 @@ def embed(folder, rounds):
         * 8,
         "Wikipedia": unpacked("wikipedia.txt", folder).read_text("utf-8").splitlines()[:20_000],
     }
-    row("text", "lines", "seconds: command", "with --no-guess", "Python", "HTTP")
+    row(
+        "text", "lines", "seconds: command", "with --no-guess", "Python", "HTTP", "MB: command"
+    )
     for name, lines in inputs.items():
         text, model = folder / "text", folder / name
         text.write_text("\n".join([*lines, ""]), "utf-8")
@@ -175,7 +177,7 @@ def embed(folder, rounds):
         commands = command, [*command, "--no-guess"], [sys.executable, "-c", EMBED, model, text]
         costs = alternate({n: partial(measure, each) for n, each in enumerate(commands)}, rounds)
         seconds = [cost.seconds for cost in costs.values()] + [embed_over_http(model, lines)]
-        row(name, len(lines), *(f"{each:.2f}" for each in seconds))
+        row(name, len(lines), *(f"{each:.2f}" for each in seconds), round(costs[0].megabytes))
 
 
 def embed_over_http(model, lines):

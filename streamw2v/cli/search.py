@@ -125,7 +125,7 @@ def _add_raw_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def _history(args: argparse.Namespace) -> tuple[Settings, "History"]:
-    from streamw2v.query.search.lines import reading_settings
+    from streamw2v.query.lines import reading_settings
     from streamw2v.store.history import history_of_words, read_history
 
     if not Path(args.model).is_file():

@@ -98,7 +98,7 @@ class _Bulk:
             return None
         from streamw2v.model.lexicon import Lexicon
         from streamw2v.native.loader import NotCompiledError, may_compile
-        from streamw2v.query.search.lines import numbered
+        from streamw2v.query.lines import numbered
         from streamw2v.text.records import RecordReader, Records
 
         before = may_compile.set(compiles)

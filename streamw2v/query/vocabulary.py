@@ -67,7 +67,8 @@ class Vocabulary:
         self.latest_index = LatestIndex()  # of spellings; one model's vocabularies share it
         self.hashed_words: HashedWords | None = None  # where known, for that index
         self._term_vectors: dict[bool, TermVectors] = {}
-        self._ranked = 0, np.empty(0, np.intp)  # the most rows that were asked for, and those rows
+        # The most ranked rows that were asked for, and those rows.
+        self._ranked: tuple[int, np.ndarray] = 0, np.empty(0, np.intp)
 
     @classmethod
     def load(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streamw2v import Word2Vec
-from streamw2v.query.search import lines
+from streamw2v.query import lines
 from streamw2v.settings import Settings
 from streamw2v.text import long_records
 from streamw2v.text.records import RecordReader

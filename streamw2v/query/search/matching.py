@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from streamw2v.arrays import Array
-from streamw2v.query.search.lines import line_sums
+from streamw2v.query.lines import line_sums
 from streamw2v.query.search.parsing import Query, is_value, stop_weight
 from streamw2v.query.search.relatives import relatedness, stem
 from streamw2v.query.spelling.index import spans

@@ -13,7 +13,7 @@ from streamw2v.arrays import Array, unit
 from streamw2v.errors import UsageError
 from streamw2v.model.lexicon import Lexicon
 from streamw2v.query.embedding import Texts
-from streamw2v.query.search.lines import numbered, reading_settings
+from streamw2v.query.lines import numbered, reading_settings
 from streamw2v.query.search.matching import Matcher
 from streamw2v.query.search.meaning import Meaning
 from streamw2v.query.search.parsing import parse_query

@@ -19,7 +19,7 @@ from streamw2v.model.signatures import has_digit
 from streamw2v.model.sketch import Cells, Sketch, prefetch_count, tally
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import mix
-from streamw2v.query.search.lines import line_sums, split_lines
+from streamw2v.query.lines import line_sums, split_lines
 from streamw2v.store.history import History
 from streamw2v.text.keys import ODD, SALT
 from streamw2v.text.phrases import JOINER
