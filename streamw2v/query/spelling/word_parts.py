@@ -71,7 +71,7 @@ def sharing_grams(index: SpellingIndex, letters: Letters, norms: Array) -> tuple
     starts = np.flatnonzero(room >= SHORTEST_GRAM)
     starts = starts[_order(keys[starts].view(np.int64))]
     room, keys, owners = room[starts], keys[starts], letters.owners[starts]
-    # These four are [length, start].
+    # The arrays of two dimensions are [length, start].
     lengths, fits = _GRAM_LENGTHS[:, None], _GRAM_LENGTHS[:, None] <= room
     holders = np.zeros(fits.shape, np.intp)
     ranges = Ranges(index, GRAMS, *(bounds[fits] for bounds in gram_ranges(keys, lengths)))
