@@ -166,9 +166,7 @@ def embed(folder, rounds):
         * 8,
         "Wikipedia": unpacked("wikipedia.txt", folder).read_text("utf-8").splitlines()[:20_000],
     }
-    row(
-        "text", "lines", "seconds: command", "with --no-guess", "Python", "HTTP", "MB: command"
-    )
+    row("text", "lines", "seconds: command", "with --no-guess", "Python", "HTTP", "MB: command")
     for name, lines in inputs.items():
         text, model = folder / "text", folder / name
         text.write_text("\n".join([*lines, ""]), "utf-8")

@@ -227,10 +227,10 @@ class Vocabulary:
         def find(terms: np.ndarray, marked: np.ndarray) -> np.ndarray:
             places = np.flatnonzero(marked[:-1] | marked[1:])
             rows = self.exact_rows(name(terms, places).tolist())
-            places, rows = places[rows != NO_ROW], rows[rows != NO_ROW]
-            if self.scores is None:
-                return places
-            return np.asarray(places[self.scores[rows] > self.settings.phrase_threshold])
+            is_phrase = rows != NO_ROW
+            if self.scores is not None:
+                is_phrase[is_phrase] = self.scores[rows[is_phrase]] > self.settings.phrase_threshold
+            return np.asarray(places[is_phrase])
 
         def name(terms: np.ndarray, places: np.ndarray) -> np.ndarray:
             pairs: np.ndarray = terms[places] + JOINER + terms[places + 1]
