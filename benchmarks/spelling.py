@@ -1,6 +1,6 @@
 """Spelling and text vectors: what they get right, and what they cost.
 
-python benchmarks/guessing.py [PART...] [--rounds N]
+python benchmarks/spelling.py [PART...] [--rounds N]
 """
 
 import json
@@ -166,7 +166,7 @@ def embed(folder, rounds):
         * 8,
         "Wikipedia": unpacked("wikipedia.txt", folder).read_text("utf-8").splitlines()[:20_000],
     }
-    row("text", "lines", "seconds: command", "with --no-guess", "Python", "HTTP")
+    row("text", "lines", "seconds: command", "with --no-guess", "Python", "HTTP", "MB: command")
     for name, lines in inputs.items():
         text, model = folder / "text", folder / name
         text.write_text("\n".join([*lines, ""]), "utf-8")
@@ -175,7 +175,7 @@ def embed(folder, rounds):
         commands = command, [*command, "--no-guess"], [sys.executable, "-c", EMBED, model, text]
         costs = alternate({n: partial(measure, each) for n, each in enumerate(commands)}, rounds)
         seconds = [cost.seconds for cost in costs.values()] + [embed_over_http(model, lines)]
-        row(name, len(lines), *(f"{each:.2f}" for each in seconds))
+        row(name, len(lines), *(f"{each:.2f}" for each in seconds), round(costs[0].megabytes))
 
 
 def embed_over_http(model, lines):

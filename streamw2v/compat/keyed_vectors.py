@@ -26,7 +26,7 @@ _SAVING_DEFAULTS = {
     "total_vec": None, "write_header": True, "prefix": "", "append": False, "sort_attr": "count",
 }  # fmt: skip
 # A query's answer does not depend on the order of the rows. All else may.
-_QUERIES = {name for name in vars(Vectors) if name[0] != "_" and name != "ranking"}
+_QUERIES = {name for name in vars(Vectors) if name[0] != "_"}
 _IN_ANY_ORDER = {*_QUERIES, "index_to_key", "settings", "terms", "vector_size", "version"}
 
 
@@ -59,8 +59,10 @@ class KeyedVectors:
         """`binary` and `no_header` are seen from the file, and broken words hold U+FFFD."""
         if fvocab is not None or np.dtype(datatype) != np.float32:
             raise UsageError("fvocab and datatype can only be at their defaults; use gensim's own.")
-        stored = cls.load(fname, encoding)._stored
-        return cls(_of_rows(stored, stored.ranking[:limit]) if limit else stored)
+        if limit is not None and limit < 1:
+            raise UsageError(f"limit must be 1 or more, not {limit}.")
+        refuse_pickle(fname)
+        return cls(Vectors.of_file(fname, encoding, limit))
 
     def export(self, path: PathLike, format: str | None = None, **options: Any) -> int:
         """As `streamw2v export`, with its options. Returns the number of words or rules."""
@@ -87,7 +89,7 @@ class KeyedVectors:
                 raise UsageError(f"{name}={value!r} is not offered; use to_gensim() to save so.")
         self.export(fname, "word2vec-binary" if binary else "word2vec-text")
         if fvocab is not None:
-            counts = self._stored.counts[self._stored.ranking].tolist()
+            counts = self._stored.counts[self._stored.ranked_rows()].tolist()
             with replacing(fvocab) as file:
                 file.write("".join(map("{} {}\n".format, self.index_to_key, counts)).encode())
 
@@ -155,11 +157,13 @@ class KeyedVectors:
         self, positive: Terms = (), negative: Terms = (), topn: int | None = 10,
         restrict_vocab: int | None = None,
     ) -> Any:  # fmt: skip
-        among = self._stored.ranking[: restrict_vocab or None]
+        among = self._stored.ranked_rows(restrict_vocab)
         return similar.by_product(self._stored, positive, negative, topn, among)
 
     def most_similar_to_given(self, key1: Word, keys_list: Sequence[Word]) -> Word:
-        return max(keys_list, key=lambda key: self._stored.similarity(key1, key))
+        if not (keys := list(keys_list)):
+            raise UsageError("This needs at least one word to choose, and the list is empty.")
+        return keys[int(self.distances(key1, keys).argmin())]
 
     def n_similarity(self, ws1: Iterable[Word], ws2: Iterable[Word]) -> float:
         """The cosine of two lists' means. Unknown words are left out."""
@@ -178,13 +182,13 @@ class KeyedVectors:
         vector = similar.weighted_sum(self._stored, [word_or_vector]).vector
         if others := list(other_words):
             return np.asarray(1 - unit(self[others]) @ unit(vector))
-        return np.asarray(1 - similar.cosines(self._stored, vector, self._stored.ranking))
+        return np.asarray(1 - similar.cosines(self._stored, vector, self._stored.ranked_rows()))
 
     @cached_property
     def _sorted(self) -> Vectors:
-        rows = self._stored.ranking
+        rows = self._stored.ranked_rows()
         is_sorted = np.array_equal(rows, np.arange(len(self._stored.matrix)))
-        return self._stored if is_sorted else _of_rows(self._stored, rows)
+        return self._stored if is_sorted else self._stored.copy(rows)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not (hasattr(Vectors, name) or name in vars(self._stored)):
@@ -230,15 +234,3 @@ def refuse_pickle(path: PathLike) -> None:
                 f"{path} was saved by gensim; have gensim write it with wv.save_word2vec_format, "
                 "and give that file to Vectors.load or to Word2Vec(init_from=...)."
             )
-
-
-def _of_rows(stored: Vectors, rows: np.ndarray) -> Vectors:
-    arrays = stored.matrix, stored.norms, stored.counts, stored.admitted_at
-    matrix, norms, counts, admitted_at = (array[rows] for array in arrays)
-    words = pick(stored.words, rows)
-    copy = Vectors(words, matrix, norms, counts, admitted_at, stored.settings, stored.version)
-    copy.tokens_read, copy.phrases = stored.tokens_read, stored.phrases
-    copy.scores = None if stored.scores is None else stored.scores[rows]
-    copy.outputs = None if stored.outputs is None else stored.outputs[rows]
-    copy.from_file, copy.centre = stored.from_file, stored.centre
-    return copy

@@ -10,7 +10,7 @@ from rigs.handmade import numbered_words, random_rows, save_model, topic_vectors
 from streamw2v import Word2Vec
 from streamw2v.arrays import lengths, unit
 from streamw2v.errors import UnknownWordError
-from streamw2v.query.guessing import guess, guesses, is_id, spelled_vectors
+from streamw2v.query.guessing import guess, guesses, spelled_vectors
 from streamw2v.query.spelling import index as spelling_index
 from streamw2v.query.spelling import speller
 from streamw2v.query.spelling.index import DELETIONS, HashedWords, LatestIndex, Ranges
@@ -95,7 +95,7 @@ def test_a_real_word_is_not_taken_for_an_unrelated_one(model, word):
     ids=range(15),
 )  # fmt: skip
 def test_an_id_is_never_guessed(model, term):
-    assert is_id(model, term) and guess(model, term) is None
+    assert model.speller.is_id(term) and guess(model, term) is None
 
 
 def test_no_guess_is_an_id_or_a_word_without_a_vector(tmp_path):
@@ -164,7 +164,7 @@ def test_spelling_moves_a_rare_word_towards_its_kin_and_leaves_the_rest(tmp_path
 def one_edit_away(index, terms):
     letters = Letters(terms)
     keys = letters.deletion_keys()
-    places, rows = Ranges(index, DELETIONS, keys, keys).members(np.arange(len(keys)))
+    places, rows, _ = Ranges(index, DELETIONS, keys, keys).members(np.arange(len(keys)))
     pairs = zip(letters.owners[places].tolist(), rows.tolist(), strict=True)
     return {(terms[n], row) for n, row in pairs if OSA.distance(terms[n], index.words[row]) <= 1}
 
@@ -232,3 +232,21 @@ def test_an_empty_model_has_no_guesses(tmp_path):
     vectors = save_model(tmp_path, [], random_rows(0))
     assert guess(vectors, "gutiar") is None
     assert vectors.embed(["gutiar"]).unknown == [["gutiar"]]
+
+
+def test_an_index_that_is_scanned_gives_what_it_does_once_sorted(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(spelling_index, "FEWEST_SCANNED", 0)
+    monkeypatch.setattr(spelling_index, "WORDS_AT_ONCE", 7)
+    scanned = model_of(tmp_path)
+    for typed in ["spefically", "guitarlike", "卡车", "gutiar"] * 2:
+        np.testing.assert_equal(guess(scanned, typed), guess(model, typed))
+
+
+def test_a_key_error_costs_no_hint_until_it_is_read(tmp_path):
+    vectors = model_of(tmp_path)
+    with pytest.raises(KeyError) as caught:
+        vectors["gutiar"]
+    assert not vectors.latest_index.is_used
+    error = caught.value
+    for text in str(error), repr(error), error.args[0], str(pickle.loads(pickle.dumps(error))):
+        assert "did you mean 'guitar'" in text
