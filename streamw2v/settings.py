@@ -94,7 +94,7 @@ class Settings:
     replay: int = option(5, "old tokens trained again for each new one", within=(0, 100))
     min_count: int = option(5, "sightings before a word gets a vector", within=(1, 2**31))
     max_vocab: int = option(1_000_000, "most words with a vector", within=(2, 200_000_000))
-    batch_words: int = option(50_000, "about how many tokens make a batch", within=(1, 10_000_000))
+    batch_words: int = option(100_000, "about how many tokens make a batch", within=(1, 10_000_000))
     seed: int = option(1, "seed of all random choices", within=(0, 2**63 - 1))
     tokenizer: str = option(
         "words", "find words in raw text, or take tokens exactly as given",

@@ -129,7 +129,7 @@ class Model:
         if not self.progress.pretrained:
             self.weights.recentre(plan.rows)
         # Or page faults would take a third of the time in which counting holds up other threads.
-        populate(self.weights.matrices.inputs, plan.rows, plan.rows + plan.rows // 16)
+        populate(self.weights.matrices.inputs, plan.rows, plan.rows + plan.rows // 12)
         self.lexicon.populate()
         if tables.rows >= self._tables.rows:
             self._tables = tables
@@ -301,11 +301,11 @@ class Model:
             renumber(ids, new_ids)
 
     def _current_tables(self) -> Tables | None:
-        """None once the stream or the vocabulary has grown by a sixteenth."""
+        """None once the stream or the vocabulary has grown by an eighth."""
         now, size = self.progress.tokens_kept, len(self.rows)
         then, size_then = self._tables_planned
-        every = max(min(now // 16, TABLES_EVERY), size // 4, 1)
-        if size and (now - then >= every or 16 * (size - size_then) > size):
+        every = max(min(now // 8, TABLES_EVERY), size // 4, 1)
+        if size and (now - then >= every or 8 * (size - size_then) > size):
             self._tables_planned = now, size
             return None
         # Another thread is building them, but the old ones are too small to go on with.

@@ -18,6 +18,8 @@ from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import choose
 from streamw2v.settings import Settings
 
+# In a vocabulary too large for the cache, a run of noise words comes again while it is in there.
+CACHED_ROWS, NOISE_RUN, NOISE_REUSE = 10_000, 256, 3
 LOW_HALF = uint64(0xFFFFFFFF)
 GOLDEN = uint64(0x9E3779B97F4A7C15)
 MULTIPLIER = uint64(0xD1342543DE82EF95)  # of a linear congruential generator
@@ -95,8 +97,13 @@ def _subsample(
 def _draw_noise(cells: UInt32s, seed: int, noise: Int32s) -> None:
     """By multiples of the golden ratio, so each word comes almost exactly as often as it should."""
     size, fraction = uint64(len(cells)), random_bits(seed, 0)
-    for i in range(len(noise)):
-        fraction += GOLDEN
-        place = (fraction >> uint64(32)) * size + ((fraction & LOW_HALF) * size >> uint64(32))
-        cell = place >> uint64(32)
-        noise[i] = choose(place & LOW_HALF < cells[cell, 0], cell, cells[cell, 1])
+    served = NOISE_RUN * (NOISE_REUSE if len(cells) > CACHED_ROWS else 1)
+    for first in range(0, len(noise), served):
+        own = noise[first : first + served]
+        for i in range(min(NOISE_RUN, len(own))):
+            fraction += GOLDEN
+            place = (fraction >> uint64(32)) * size + ((fraction & LOW_HALF) * size >> uint64(32))
+            cell = place >> uint64(32)
+            own[i] = choose(place & LOW_HALF < cells[cell, 0], cell, cells[cell, 1])
+        for i in range(NOISE_RUN, len(own)):
+            own[i] = own[uint64(i - NOISE_RUN)]

@@ -15,7 +15,7 @@ from streamw2v.native.kernel import compiled
 from streamw2v.settings import Settings
 
 SCHEDULE = Schedule(
-    boost=3.0, boost_visits=100.0, thaw_visits=1000.0, recency=3.0, horizon=5e6, least_share=0.1
+    boost=3.0, boost_visits=100.0, thaw_visits=1000.0, recency=3.0, horizon=5e6, least_share=0.2
 )
 # CBOW gives a word one shared gradient for each window, so it needs the higher rate for longer.
 CBOW_SCHEDULE = SCHEDULE._replace(boost=4.0, boost_visits=20_000.0, recency=5.0)
