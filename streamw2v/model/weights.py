@@ -15,10 +15,11 @@ from streamw2v.native.kernel import compiled
 from streamw2v.settings import Settings
 
 SCHEDULE = Schedule(
-    boost=3.0, boost_visits=100.0, thaw_visits=1000.0, recency=3.0, horizon=5e6, least_share=0.2
+    boost=3.0, boost_visits=100.0, thaw_visits=1000.0, recency=4.5, horizon=5e6, least_share=0.15
 )
 # CBOW gives a word one shared gradient for each window, so it needs the higher rate for longer.
 CBOW_SCHEDULE = SCHEDULE._replace(boost=4.0, boost_visits=20_000.0, recency=5.0)
+CBOW_TREE_SCHEDULE = SCHEDULE._replace(boost=2.5, boost_visits=5000.0, recency=3.0)
 FIRST_SPREAD = 2.0  # a new row is uniform in an interval this wide, over dim
 CENTRE_SAMPLE = 1024  # rows
 SMALL_VOCABULARY = 2000  # the mean of so few words is partly a topic, and is only partly removed
@@ -57,7 +58,9 @@ class Weights:
             changed_at=reserve(capacity, np.int64),
         )
         self.log_odds = reserve(capacity + SPARE_ROWS, np.float32)  # NCE subtracts it from a score
-        self.schedule = CBOW_SCHEDULE if settings.architecture == "cbow" else SCHEDULE
+        self.schedule = SCHEDULE
+        if settings.architecture == "cbow":
+            self.schedule = CBOW_SCHEDULE if settings.uses_noise else CBOW_TREE_SCHEDULE
         self.centre = np.zeros(stride, np.float32)
         self.journaled = reserve(capacity, np.int64)  # each row's visits when it was last saved
         self._by_row = {"inputs": self.matrices.inputs, **self.averages._asdict()}

@@ -12,7 +12,8 @@ from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import address, prefetch_at
 
 FETCHED, LISTED = range(2)
-COLD_NODES = 5  # at the leaf's end of a path; those above are shared, and so are in the cache
+HOT_LEVELS = 7  # at the top of the tree, which all words share and so keep in the cache
+COLD_NODES = 12  # below those, at most
 
 
 @compiled
@@ -45,7 +46,8 @@ def make_lister(kind: Kind) -> Callable[..., None]:
             n += 2 if negative else 1
             for level in range(nodes):
                 addresses[uint64(n + level)] = paths.nodes[uint64((p - traced) * ROOM + level)]
-            n += nodes
+            if nodes:
+                n += min(max(paths.depths[uint64(p - traced)] - HOT_LEVELS, 0), nodes)
         if negative:
             for place in batch.noise[drawn : drawn + min(noise + TILE, UPCOMING // 2)]:
                 addresses[uint64(n)] = address(m.outputs, place * stride)

@@ -17,7 +17,7 @@ MOST_DEPTH = 63  # of the tree: weights of 1 to 2^40 need fewer levels
 COPIED = 16  # nodes of a path at a time
 LOSS_EVERY = 32  # steps for each one whose loss is measured; a power of two
 LOAD_SLOTS = 4096
-UPCOMING = 1024
+UPCOMING = 2048
 
 
 class Kind(NamedTuple):

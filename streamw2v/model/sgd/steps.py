@@ -17,7 +17,7 @@ from streamw2v.settings import Settings
 MOST_LOAD = 1.6  # of one sighting
 MOST_SIGHTINGS = 2.0  # of one row, at that load
 LEAST_STIFFNESS = 2.0
-CBOW_NOISE = 16  # words in a step, at least; fewer would each be pushed too far at once
+CBOW_NOISE = 12  # words in a step, at least; fewer would each be pushed too far at once
 SAMPLED, SPAN = 8, 64  # pairs of neighbours in a stretch, and in the running mean
 
 
