@@ -7,7 +7,8 @@ import pytest
 from rigs import COMMAND
 
 TESTS = Path(__file__).parent
-SHARING_A_SERVER = [TESTS / "sources" / "kafka", TESTS / "serve" / "page"]
+# Their files share a broker, a browser, or kernels that each process would compile at once.
+KEPT_TOGETHER = [TESTS / "sources" / "kafka", TESTS / "serve" / "page", TESTS / "text"]
 
 # The tests start hundreds of processes, and each would take twice as long with no cached bytecode.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -19,7 +20,7 @@ os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 def pytest_collection_modifyitems(items):
     """Tests that share fixtures go to one of pytest-xdist's processes, which makes them once."""
     for item in items:
-        group = item.path.parent if item.path.parent in SHARING_A_SERVER else item.path
+        group = item.path.parent if item.path.parent in KEPT_TOGETHER else item.path
         item.add_marker(pytest.mark.xdist_group(str(group.relative_to(TESTS))))
 
 
