@@ -1,8 +1,8 @@
 """The commands that ask questions of text: search, score and expand."""
 
 import argparse
-import json
 import logging
+import os
 import re
 import sys
 from dataclasses import asdict
@@ -11,21 +11,23 @@ from typing import TYPE_CHECKING
 
 from streamw2v.cli import count
 from streamw2v.cli.records import read_records
-from streamw2v.cli.results import print_json, print_lines
+from streamw2v.cli.results import as_json, print_json, print_lines
 from streamw2v.cli.source import add_file_arguments
 from streamw2v.query.search.expansion import MIN_COUNT
 from streamw2v.query.vectors import Vectors
 from streamw2v.settings import Settings
 from streamw2v.store.reader import ModelDirectory
-from streamw2v.text.records import RecordReader, Records
+from streamw2v.text.records import RecordReader, Records, is_sound
 
 if TYPE_CHECKING:
     from streamw2v.query.search.ranking import Ranking
     from streamw2v.store.history import History
 
-# All that ends a line for some reader, steers a terminal, or turns the text around.
-_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_PLAIN = b"\t" + bytes(range(0x20, 0x7F))
+# All that ends a line for some reader, steers a terminal, or turns the text around, in UTF-8.
+_UNSAFE = re.compile(
+    rb"[\x00-\x08\x0a-\x1f\x7f]|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]"
+)
+_SAFE = bytes({*b"\t", *range(0x20, 0x100)} - {0x7F, 0xC2, 0xE2})  # none of those starts so
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +77,7 @@ def score(args: argparse.Namespace) -> None:
         if args.json:
             origin = records.origin if is_named else None
             print_lines(
-                json.dumps(_as_json(value, text, line, origin), ensure_ascii=False)
+                as_json(_record(value, text, line, origin))
                 for value, text, line in zip(scores, texts, records.lines, strict=True)
                 if value > args.above
             )
@@ -123,7 +125,7 @@ def _add_raw_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def _history(args: argparse.Namespace) -> tuple[Settings, "History"]:
-    from streamw2v.query.search.lines import reading_settings
+    from streamw2v.query.lines import reading_settings
     from streamw2v.store.history import history_of_words, read_history
 
     if not Path(args.model).is_file():
@@ -150,19 +152,18 @@ def _print_hits(ranking: "Ranking", args: argparse.Namespace) -> None:
     is_named = _has_several_files(args)
     if args.json:
         hits = [
-            _as_json(round(score, 4), text, found.line, found.origin if is_named else None)
+            _record(round(score, 4), text, found.line, found.origin if is_named else None)
             for (found, score), text in zip(best, texts, strict=True)
         ]
         print_json(hits)
     else:
-        places = [f"{_escaped(found.origin)}:" * is_named + str(found.line) for found, _ in best]
-        print_lines(
-            f"{score:.3f}\t{place}\t{text.decode()}"
-            for (_, score), place, text in zip(best, places, _one_line_each(texts), strict=True)
-        )
+        names = _one_line_each([os.fsencode(found.origin) + b":" for found, _ in best])
+        for (found, score), name, text in zip(best, names, _one_line_each(texts), strict=True):
+            place = b"%b%d" % (name * is_named, found.line)
+            sys.stdout.buffer.writelines([b"%.3f\t%b\t" % (score, place), text, b"\n"])
 
 
-def _as_json(score: float, text: bytes, line: int, file: str | None) -> dict[str, object]:
+def _record(score: float, text: bytes, line: int, file: str | None) -> dict[str, object]:
     found = {"line": line, "score": score, "text": text.decode(errors="replace")}
     return found | {"file": file} if file else found
 
@@ -181,12 +182,8 @@ def _report_guesses(guessed: dict[str, str | None]) -> None:
 
 def _one_line_each(texts: list[bytes]) -> list[bytes]:
     """Valid UTF-8, with control characters escaped."""
-    if not b"".join(texts).translate(None, _PLAIN):
+    if not is_sound(b" ".join(texts)):
+        texts = [text.decode(errors="replace").encode() for text in texts]
+    if not b"".join(texts).translate(None, _SAFE):
         return texts
-    return [_escaped(text.decode(errors="replace")).encode() for text in texts]
-
-
-def _escaped(text: str) -> str:
-    if text.isprintable():
-        return text
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return [_UNSAFE.sub(lambda found: found[0].decode().encode("unicode_escape"), t) for t in texts]

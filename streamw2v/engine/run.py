@@ -1,17 +1,17 @@
 """A run that may last for ever: training threads, with saving and health beside them."""
 
-import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from streamw2v.engine.autosave import Autosave
 from streamw2v.engine.engine import Engine
+from streamw2v.engine.gil import FOR_TRAINING, short_gil_slices
 from streamw2v.engine.loop import Pass, Rate
 from streamw2v.engine.saver import Saver
 from streamw2v.model.repeats import Repeats
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 TICK = 0.1  # seconds, like all below
 STUCK_AFTER = 60.0
 SPEED_SPAN = 5.0
-GIL_SLICE = 0.00002  # training threads need the GIL often, and only for a moment
 
 
 class Epochs(NamedTuple):
@@ -66,7 +65,7 @@ class Run:
         source = self._sources[0]
         # Once so large an array is freed, glibc reuses a batch's memory instead of mapping it anew.
         np.empty(2**24, np.uint8)
-        with _short_gil_slices():
+        with short_gil_slices(FOR_TRAINING):
             try:
                 first = source.start(self._model.positions)
                 with self._engine.locks.in_order():
@@ -135,7 +134,9 @@ class Run:
             self._autosave.finish()
 
     def _supervise(self, report: Callable[[Status], None] | None) -> None:
-        with ThreadPoolExecutor(1 + Autosave.THREADS) as pool:
+        with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+            if self._autosave:
+                stack.callback(self._autosave.stop)
             self._engine.is_training = True
             training = pool.submit(self._train)
             training.add_done_callback(lambda _: setattr(self._engine, "is_training", False))
@@ -144,7 +145,7 @@ class Run:
                     self._observe()
                     if self._autosave and self._pass:
                         idle = time.monotonic() - self._pass.busy_at
-                        self._autosave.tick(pool, self._rate.done > 0, idle)
+                        self._autosave.tick(self._rate.done > 0, idle)
                     if report:
                         report(self.status())
             except BaseException:
@@ -181,15 +182,3 @@ class Run:
         then, done_then = self._speeds[0]
         self._speeds.append((now, done))
         self._model.progress.tokens_per_second = (done - done_then) / (now - then)
-
-
-@contextmanager
-def _short_gil_slices() -> Iterator[None]:
-    """Or a thread that runs Python, such as a slow query, would keep training waiting."""
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(min(usual, GIL_SLICE))
-    try:
-        yield
-    finally:
-        if usual > GIL_SLICE:
-            sys.setswitchinterval(usual)

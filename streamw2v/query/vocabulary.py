@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -16,7 +16,7 @@ from streamw2v.query import explain
 from streamw2v.query.spelling.index import HashedWords, LatestIndex, SpellingIndex
 from streamw2v.query.spelling.speller import Known, Speller
 from streamw2v.query.term_vectors import TermVectors
-from streamw2v.query.words import PackedWords, WordIndex, by_frequency, pick
+from streamw2v.query.words import NO_ROW, PackedWords, WordIndex, by_frequency, exact_rows, pick
 from streamw2v.settings import Settings
 from streamw2v.store.reader import Checkpoint, ModelDirectory
 from streamw2v.text.phrases import JOINER, join_phrases
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 PUBLISHED = ("words", "counts", "vectors", "norms", "admitted_at", "scores")
 PREDICTING = ("outputs", "centre")
+SPELLING = ("latest_index", "hashed_words")  # which hold only for the same rows
 
 Word = str | int | np.integer  # an item id may be given as a number
 
@@ -66,6 +67,8 @@ class Vocabulary:
         self.latest_index = LatestIndex()  # of spellings; one model's vocabularies share it
         self.hashed_words: HashedWords | None = None  # where known, for that index
         self._term_vectors: dict[bool, TermVectors] = {}
+        # The most ranked rows that were asked for, and those rows.
+        self._ranked: tuple[int, np.ndarray] = 0, np.empty(0, np.intp)
 
     @classmethod
     def load(
@@ -77,9 +80,15 @@ class Vocabulary:
         """
         if Path(path).is_dir() or not Path(path).exists():
             return cls.of(ModelDirectory(path).open([*PUBLISHED, "phrases", *PREDICTING * outputs]))
+        return cls.of_file(path, encoding)
+
+    @classmethod
+    def of_file(
+        cls, path: str | os.PathLike[str], encoding: str = "utf-8", limit: int | None = None
+    ) -> Self:
         from streamw2v.store.word2vec_format import read_word2vec
 
-        words, matrix = read_word2vec(path, encoding)
+        words, matrix = read_word2vec(path, encoding, limit)
         # The file has only ranks. Zipf's law turns them into counts in the same strict order.
         counts = len(words) ** 2 // np.arange(1, len(words) + 1)
         settings = Settings(dim=matrix.shape[1], tokenizer="whitespace", min_count=1)
@@ -104,6 +113,20 @@ class Vocabulary:
         if "phrases" in checkpoint.arrays:
             vectors.phrases = PackedWords(checkpoint.arrays["phrases"])
         return vectors
+
+    def copy(self, rows: np.ndarray | None = None) -> Self:
+        """With arrays of its own, of all rows or only of these, in their order."""
+        words = list(self.words) if rows is None else pick(self.words, rows)
+        copy = type(self)(
+            words, self.matrix, self.norms, self.counts, self.admitted_at, self.settings
+        )
+        own = {"words", "index", "_term_vectors", "_ranked", *SPELLING * (rows is not None)}
+        for name in vars(copy).keys() - own:
+            value = getattr(self, name)
+            if isinstance(value, np.ndarray):
+                value = value.copy() if rows is None or name == "centre" else value[rows]
+            setattr(copy, name, value)
+        return copy
 
     @property
     def vector_size(self) -> int:
@@ -152,6 +175,10 @@ class Vocabulary:
         row = self.index.get(token)
         return row if row is not None and row < len(self.norms) and self.norms[row] > 0 else None
 
+    def exact_rows(self, tokens: Sequence[str]) -> np.ndarray:
+        """As `exact_row` for each, with NO_ROW for None."""
+        return exact_rows(self.index, self.norms, tokens)
+
     def find(self, word: Word) -> int | None:
         """The row of the word as it is given, or else as the model's tokenizer reads it."""
         word = str(word)
@@ -168,7 +195,7 @@ class Vocabulary:
         """As `find`, but an unknown word is an error that says why."""
         row = self._find_and_tell(word)
         if row is None:
-            raise UnknownWordError(explain.unknown_word(self, str(word)))
+            raise UnknownWordError(partial(explain.unknown_word, self, str(word)))
         return row
 
     def require_vectors(self) -> None:
@@ -177,7 +204,12 @@ class Vocabulary:
 
     def ranked_rows(self, limit: int | None = None) -> np.ndarray:
         """The rows that have a vector, most frequent first, ties by word."""
-        return by_frequency(self.words, self.counts, np.flatnonzero(self.norms > 0), limit)
+        wanted, ranked = limit or len(self.norms), self._ranked
+        if wanted > ranked[0]:
+            rows = by_frequency(self.words, self.counts, np.flatnonzero(self.norms > 0), limit)
+            rows.flags.writeable = False
+            ranked = self._ranked = wanted, rows
+        return ranked[1][:wanted]
 
     def terms(self, text: str) -> list[str]:
         """The text's tokens as the model reads them, with its phrases joined."""
@@ -194,7 +226,11 @@ class Vocabulary:
 
         def find(terms: np.ndarray, marked: np.ndarray) -> np.ndarray:
             places = np.flatnonzero(marked[:-1] | marked[1:])
-            return places[[self._is_phrase(pair) for pair in name(terms, places)]]
+            rows = self.exact_rows(name(terms, places).tolist())
+            is_phrase = rows != NO_ROW
+            if self.scores is not None:
+                is_phrase[is_phrase] = self.scores[rows[is_phrase]] > self.settings.phrase_threshold
+            return np.asarray(places[is_phrase])
 
         def name(terms: np.ndarray, places: np.ndarray) -> np.ndarray:
             pairs: np.ndarray = terms[places] + JOINER + terms[places + 1]
@@ -207,11 +243,6 @@ class Vocabulary:
         if self.warns and row is not None and (note := explain.read_as_class(self, str(word), row)):
             _warn_once(note)
         return row
-
-    def _is_phrase(self, pair: str) -> bool:
-        if (row := self.exact_row(pair)) is None:
-            return False
-        return self.scores is None or bool(self.scores[row] > self.settings.phrase_threshold)
 
 
 @lru_cache(maxsize=1000)
