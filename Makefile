@@ -20,7 +20,7 @@ test: .venv/dev-installed
 
 # Ray is started in a network namespace of its own, which needs root.
 test-cluster: .venv/dev-installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup -m cluster
+	$(BIN)/python -m pytest -m cluster
 
 # Its own kernel cache, or machine code from a newer numba could stand in for the oldest one's.
 test-oldest: $(OLDEST)/installed
