@@ -51,6 +51,18 @@ def bytes_at_most(_: Any, data: Any, offset: Any, limit: Any) -> Any:
 
 
 @intrinsic
+def copy_64(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        first, second = (
+            _item(context, builder, types.void(kind), args[k:], ir.VectorType(I8, 64), 64)
+            for k, kind in ((0, source), (2, target))
+        )
+        builder.store(builder.load(first, align=1), second, align=1)
+
+    return types.void(source, types.int64, target, types.int64), emit
+
+
+@intrinsic
 def count_trailing_zeros(_: Any, bits: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], cgutils.false_bit)

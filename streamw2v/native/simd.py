@@ -41,6 +41,12 @@ def bytes_at_most(data: Bytes, offset: int, limit: int) -> Any:
 
 
 @_instruction
+def copy_64(source: Bytes, start: int, target: Bytes, at: int) -> None:
+    """LLVM would unroll a loop of 64 bytes before it could vectorize it."""
+    target[at : at + 64] = source[start : start + 64]
+
+
+@_instruction
 def count_trailing_zeros(bits: Any) -> int:
     return (int(bits) & -int(bits)).bit_length() - 1 if bits else 64
 
