@@ -3,8 +3,9 @@
     python benchmarks/inputs.py ../shared/data/wikipedia.txt.xz ../shared/data/logs
 
 Every input is made from those two, and the Chinese from zh_wikipedia_raw.txt.xz beside the corpus.
-The Cyrillic and accented texts are the English one with its letters replaced: they have the bytes
-of Russian and French, but English word statistics.
+Its words are shuffled afresh for each pass, so that no clause comes from a cache. Japanese and Thai
+are random runs of a few words. The Cyrillic and accented texts are the English one with its
+letters replaced: they have the bytes of Russian and French, but English word statistics.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import quote_plus
 
+import rjieba
 from xopen import xopen
 
 import harness
@@ -46,6 +48,9 @@ QUERY_WORDS = [
     "a@example.com",
 ]
 COMMON_HAN = "的一是在不了有和人这中大为上个国我以要他时来用们生到作地于出就分对成会可主发年动"
+JAPANESE = "東京 会社 天気 電車 コーヒー ホテル 新しい 行き 食べ ます です した から は が を に の"
+THAI = "ภาษา ไทย ทำงาน ที่ บ้าน ประเทศ โรงเรียน กิน ข้าว น้ำ เมือง ใหญ่ และ ของ ใน เป็น มี อากาศ ดี"
+CHINESE_PASSES = 30
 SEPARATORS = [" "] * 40 + [", ", ", ", ", ", ". ", ". ", "-", "’s ", " (", ") ", " «", "» ", " — "]
 
 
@@ -87,6 +92,17 @@ def with_secrets(lines: Iterator[str], rng: random.Random) -> Iterator[str]:
         yield f"{line} {leak} q={escaped}"
 
 
+def fresh_chinese(lines: list[str], rng: random.Random) -> Iterator[str]:
+    """Each line with its words and signs in a new order, many times over."""
+    cut = [rjieba.cut(line) for line in lines]
+    return ("".join(rng.sample(words, len(words))) for words in cut * CHINESE_PASSES)
+
+
+def unspaced(words: str, stop: str, rng: random.Random) -> Iterator[str]:
+    for _ in range(50_000):
+        yield "".join("".join(rng.choices(words.split(), k=8)) + stop for _ in range(5))
+
+
 def chinese_dictionary(rng: random.Random) -> Iterator[str]:
     """Entries such as a shop's catalogue has, with Latin letters and digits among the Han."""
     for _ in range(16_000):
@@ -108,7 +124,11 @@ def make_inputs(corpus: Path, logs: Path, folder: Path, names: set[str]) -> None
         "secrets": lambda: with_secrets(
             fresh_logs(logs, size * 7 // 10, random.Random(0)), random.Random(0)
         ),
-        "chinese": lambda: iter(read_lines(corpus.with_name("zh_wikipedia_raw.txt.xz")) * 8),
+        "chinese": lambda: fresh_chinese(
+            read_lines(corpus.with_name("zh_wikipedia_raw.txt.xz")), random.Random(0)
+        ),
+        "japanese": lambda: unspaced(JAPANESE, "。", random.Random(0)),
+        "thai": lambda: unspaced(THAI, " ", random.Random(0)),
         "dictionary": lambda: chinese_dictionary(random.Random(0)),
     }
     for name in names:
@@ -140,7 +160,10 @@ RUNS = {  # name: input, options
     "secrets": ("secrets", []),
     "mask": ("logs", ["--mask", r"(?<=user )\w+"]),
     "mask-every-line": ("logs", ["--mask", r"request=\S+"]),
-    "chinese": ("chinese", []),
+    "japanese": ("japanese", []),
+    "thai": ("thai", []),
+    "chinese": ("chinese", ["--threads", "2"]),
+    "chinese-one-thread": ("chinese", ["--threads", "1"]),
     "user-dict": ("chinese", ["--user-dict", "{folder}/dictionary"]),
 }
 

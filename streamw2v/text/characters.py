@@ -21,6 +21,7 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 _MOST_REMEMBERED = 1 << 16
 _MOST_ACCENTS = 64  # on one letter: NFKC sorts them in quadratic time
 _PILE = re.compile(f"m{{{_MOST_ACCENTS + 1},}}")
+_MAYBE_PILE = re.compile(rf"[\Wﾞﾟ]{{{_MOST_ACCENTS + 1}}}")  # quicker to look for
 
 
 class _Translation(dict[int, str]):
@@ -43,8 +44,12 @@ def ready_token(token: str | int) -> str:
 
 def normalize(text: str) -> str:
     """One spelling for text that looks alike. Case is kept, since it helps to tell an id."""
-    text = text.translate(_SIMPLER)
-    if len(text) > _MOST_ACCENTS and not text.isascii():
+    return compose(text.translate(_SIMPLER))
+
+
+def compose(text: str) -> str:
+    """NFKC, which is all that `normalize` does to letters and their marks."""
+    if len(text) > _MOST_ACCENTS and not text.isascii() and _MAYBE_PILE.search(text):
         piles = [match.span() for match in _PILE.finditer(text.translate(_ACCENTS))]
         edges = [0, *chain.from_iterable(piles), len(text)]
         text = BREAK.join(text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))

@@ -11,6 +11,7 @@ import unicodedata
 import numpy as np
 
 from streamw2v.arrays import Array
+from streamw2v.native.kernel import interpreted
 from streamw2v.text import layout, pieces, rules
 from streamw2v.text.characters import BREAK, LETTER, SEPARATORS, UNSPACED, fold, normalize, outline
 from streamw2v.text.cleaning import Cleaned, Cleaner
@@ -20,9 +21,8 @@ from streamw2v.text.tokenizer import Tokenizer
 
 MEMO_ENTRIES = 1 << 18
 MEMO_BYTES = 8 << 20
-LONGEST_REMEMBERED = 64  # bytes of a piece that has no shape; a longer one will hardly come again
 
-_END, _FLAG = bytes([layout.TEMPLATE_END]), bytes([layout.FLAG])
+_END, _FLAGS = bytes([layout.TEMPLATE_END]), bytes([layout.FLAG, layout.RUN])
 
 
 class FastWords:
@@ -35,63 +35,55 @@ class FastWords:
         self._tokenizer = tokenizer
         self._tables = layout.Tables(_by_byte(), _timestamp_words())
         self._lock = threading.Lock()
-        self._start_memo()
+        self._memo = _new_memo()
 
     def __call__(self, text: Cleaned) -> Array:
         """`text` comes from `clean_characters`."""
-        draft = np.empty(layout.MOST_GROWTH * text.length, np.uint8)
-        holes = np.empty((text.length // 2 + 1, 2), np.int64)
-        keys = np.empty(text.length + TEXT_PADDING, np.uint8)
-        report = np.zeros(2, np.int64)
-        arrays = (draft, holes, keys, report)
-        draft = draft[: pieces.split(text.padded, text.length, self._tables, self._memo, *arrays)]
-        if not report[layout.HOLE_COUNT]:
-            return draft
-        missed = keys[: report[layout.KEY_BYTES] - 1].tobytes().split(b"\n")
-        answers = {key: self._template(key) for key in set(missed)}
-        self._learn(answers)
-        templates = np.frombuffer(b"".join(map(answers.__getitem__, missed)), np.uint8)
-        out = np.empty(len(draft) + len(templates) + report[layout.KEY_BYTES], np.uint8)
-        return out[: pieces.fill(draft, holes[: len(missed)], templates, text.padded, out)]
+        draft = np.empty(layout.MOST_GROWTH * text.length + TEXT_PADDING, np.uint8)
+        missed = layout.Missed(
+            np.empty((text.length // 2 + 1, layout.HOLE_COLUMNS), np.int64),
+            *np.empty((2, text.length + TEXT_PADDING), np.uint8),
+            np.zeros(3, np.int64),
+        )
+        length = pieces.split(text.padded, text.length, self._tables, self._memo, draft, missed)
+        hole_count, run_bytes, key_bytes = missed.used.tolist()
+        if not hole_count:
+            return draft[:length]
+        keys = missed.keys[:key_bytes].tobytes().split(b"\n")[:-1]
+        answers = {key: self._template(key) for key in set(keys)}
+        others = b"".join(map(answers.__getitem__, keys))
+        runs = self._tokenizer.segmenter.split_lines(missed.runs[:run_bytes].data)
+        templates = np.frombuffer(others + runs.replace(b"\n", _END), np.uint8)
+        cursors = np.array([0, len(others)])
+        holes, added = missed.holes[:hole_count], np.empty((hole_count, 2), np.int64)
+        out = np.empty(length + len(templates) + key_bytes, np.uint8)
+        with self._lock:
+            memo, before = self._memo, self._memo.used[0]
+            length = pieces.fill(
+                draft[:length], holes, templates, cursors, text.padded, out, memo, added
+            )
+            # Only now, so that no thread is led to a template before it can see it.
+            slots, starts = added[: memo.used[0] - before].T
+            memo.slots[slots, 1] = starts
+            if not interpreted(pieces.has_room)(memo):
+                self._memo = _new_memo()  # other threads may still be reading the old one
+        return out[:length]
 
     def _template(self, key: bytes) -> bytes:
         if not _is_shape(key):
-            tokens = self._tokenizer.split_by_rules(
-                key.replace(_FLAG, b"").decode(errors="replace")
-            )
-            return " ".join([*tokens, ""]).encode() + _END
+            text = key.translate(None, _FLAGS).decode(errors="replace")
+            return " ".join([*self._tokenizer.split_by_rules(text), ""]).encode() + _END
         template = b""
         for start, end, name in rules.spans(key.decode()):
             template += name.encode() if name else bytes([layout.COPY, start, end - start])
             template += b" "
         return template + _END
 
-    def _learn(self, answers: dict[bytes, bytes]) -> None:
-        worthwhile = [
-            (key, template)
-            for key, template in answers.items()
-            if _is_shape(key)
-            or (len(key) <= LONGEST_REMEMBERED and len(template) <= layout.MOST_GROWTH * len(key))
-        ][: min(MEMO_ENTRIES, MEMO_BYTES // 1024)]
-        if not worthwhile:
-            return
-        keys, templates = zip(*worthwhile, strict=True)
-        lengths = np.column_stack([list(map(len, keys)), list(map(len, templates))])
-        padded_keys = np.frombuffer(b"".join(keys) + bytes(TEXT_PADDING), np.uint8)
-        stored = np.frombuffer(b"".join(templates), np.uint8)
-        with self._lock:
-            if self._entries + len(keys) > MEMO_ENTRIES or self._used + len(stored) > MEMO_BYTES:
-                self._start_memo()
-            self._memo.templates[self._used : self._used + len(stored)] = stored
-            pieces.remember(self._memo, padded_keys, lengths, self._used)
-            self._entries += len(keys)
-            self._used += len(stored)
 
-    def _start_memo(self) -> None:
-        """New arrays, because other threads may still be reading the old ones."""
-        slots = np.zeros((2 * MEMO_ENTRIES, 2), np.uint64)
-        self._memo = layout.Memo(slots, np.empty(MEMO_BYTES, np.uint8), secrets.randbits(63))
-        self._entries, self._used = 0, 1  # a template at 0 would look like an empty slot
+def _new_memo() -> layout.Memo:
+    slots, templates = np.zeros((2 * MEMO_ENTRIES, 2), np.uint64), np.empty(MEMO_BYTES, np.uint8)
+    used = np.array([0, 1])  # a template at 0 would look like an empty slot
+    return layout.Memo(slots, templates, used, secrets.randbits(63))
 
 
 def _is_shape(key: bytes) -> bool:
@@ -123,7 +115,7 @@ def _is_jamo(character: str) -> bool:
 
 def _by_byte() -> Array:
     table = np.full(256, layout.SPECIAL, np.uint8)
-    table[0x80 : layout.FLAG] = range(0x80, layout.FLAG)  # letters, already folded
+    table[0x80 : layout.RUN] = range(0x80, layout.RUN)  # letters, already folded
     table[list(SEPARATORS.encode())] = layout.SPACE
     table[list(MARKERS)] = list(MARKERS)
     for character in map(chr, range(0x80)):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamw2v.arrays import Bytes, UInt64s
+from streamw2v.arrays import Bytes, Int64s, UInt64s
 
 SPACE, TAB, LF, CR = b" \t\n\r"
 TEXT_PADDING = 80  # bytes that kernels may read past the end of text
@@ -13,8 +13,9 @@ BAD_BYTE = 0xFF  # stands for each byte that was not UTF-8
 UNSEEN = 0  # no entry yet
 DROP = 1  # write nothing
 FLAGGED = 2  # write a FLAG, then the original
-FENCED = 3  # as FLAGGED, with a FENCE around each run: Chinese has no spaces around its ids
+FENCED = 3  # write the original, with a FENCE and RUN before each run of these, and a FENCE after
 FLAG = 0xFE  # a piece that holds this byte is tokenized in Python
+RUN = 0xFD  # a piece that starts with this byte goes to the segmenter
 FENCE = ord("|")
 
 # `Tables.by_byte` gives the byte to write, or this for one whose meaning depends on its neighbours.
@@ -23,11 +24,16 @@ SPECIAL = 0
 # A template is text to write, in which COPY, offset, length takes bytes from the piece.
 TEMPLATE_END, COPY = 0, 1
 LONGEST_SHAPE = 255  # so that an offset fits a byte
+LONGEST_REMEMBERED = 64  # bytes of a piece that has no shape; a longer one will hardly come again
+LONGEST_TEMPLATE = 1024  # that is remembered
 MOST_GROWTH = 3  # a remembered template gives at most this many bytes for each of the piece
 
-# The places in the report of `clean`, and in that of `split`.
+# The places in the report of `clean`.
 LINES, BAD_BYTES, NULL_RUNS, UNSEEN_COUNT = range(4)
-HOLE_COUNT, KEY_BYTES = range(2)
+
+# The columns of `Missed.holes`. KEY is 0 for a piece that is not worth remembering.
+PLACE, START, LENGTH, IS_RUN, KEY = range(5)
+HOLE_COLUMNS = 5
 
 
 class Tables(NamedTuple):
@@ -42,4 +48,14 @@ class Memo(NamedTuple):
 
     slots: UInt64s  # [power of two, 2]: a key's hash, and where its template starts
     templates: Bytes
+    used: Int64s  # [2]: slots, and bytes of `templates`
     salt: int  # random, so that no input can be made to collide
+
+
+class Missed(NamedTuple):
+    """The pieces of a block that the memo lacks."""
+
+    holes: Int64s  # a row for each: its place in the output, where it is in the text, its hash
+    runs: Bytes  # each of those that are for the segmenter, as a line
+    keys: Bytes  # the key of each of the others, as a line
+    used: Int64s  # [3]: how much of each of those three is filled

@@ -19,7 +19,7 @@ from streamw2v.text import markers
 from streamw2v.text.characters import COLOUR_CODE, fold, normalize, ready_token
 from streamw2v.text.escapes import unescape
 from streamw2v.text.layout import TEXT_PADDING
-from streamw2v.text.mixed_words import find_unspaced_lines
+from streamw2v.text.mixed_words import MixedWords, find_junction_lines
 from streamw2v.text.patterns import Finder, Masks, Pattern, mark_kept
 from streamw2v.text.secret_forms import mask_by_form, mask_by_form_in_python
 from streamw2v.text.secret_keys import mask_by_key, mask_by_key_in_python
@@ -57,7 +57,7 @@ class Masking:
     Its steps pass on a `bytearray` with newlines around the text, which kernels change in place.
     """
 
-    def __init__(self, settings: Settings, mixed_words: Finder, compiled: bool) -> None:
+    def __init__(self, settings: Settings, mixed_words: MixedWords, compiled: bool) -> None:
         self._exact, self._compiled = settings.tokenizer == "whitespace", compiled
         self.masks = Masks(settings.mask)
         self._keeps: list[Finder] = [Pattern("--keep", source) for source in settings.keep]
@@ -163,7 +163,8 @@ class Masking:
         if not self._compiled:
             return self._with_keeps(text, [self._mixed_words])
         found = np.empty(len(text), np.int64)
-        edges = found[: self._run(find_unspaced_lines, text, found)].tolist()
+        partners = self._mixed_words.partners
+        edges = found[: self._run(find_junction_lines, text, partners, found)].tolist()
         lines = [
             text[start:end].decode(errors="surrogateescape")
             for start, end in zip(edges[::2], edges[1::2], strict=True)

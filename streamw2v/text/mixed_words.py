@@ -4,21 +4,31 @@ Only such *junctions* are looked at, so the time hardly depends on the number of
 """
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import compress, count
 
-from streamw2v.arrays import Bytes, Int64s
+import numpy as np
+from numpy import uint64
+
+from streamw2v.arrays import Array, Bytes, Int64s, UInt32s
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import count_trailing_zeros
 from streamw2v.text.characters import UNSPACED, fold_each, outline
 from streamw2v.text.patterns import Span
 from streamw2v.text.scanning import is_line_end
-from streamw2v.text.utf8 import bytes_between
+from streamw2v.text.utf8 import bytes_between, decode
 
 _MISSING_FROM_JIEBA = "B站 C位 C罗 K歌 K线 Q币 Q版 V领 ATM机 POS机 卡拉OK 维生素C 哆啦A梦"
-_HAN = "\u3400-\u9fff"
-_LATIN = "a-zA-Zａ-ｚＡ-Ｚ"
+# The junctions of the mixed words in rjieba's dictionary. It is asked about no others.
+_JIEBA_JUNCTIONS = """
+    a制 a型 a座 a股 a轮 a卡 b型 b座 b股 b轮 b机 b超 c座 c盘 c语 c卡 c机 d座 d盘 d版 d机 d盒 e座 e盘
+    e化 e通 f座 f盘 g盘 h盘 h股 h值 i盘 k党 k歌 l机 m卡 n年 o型 p机 p卡 p地 p电 q号 q版 s店 s订 t台
+    t型 t恤 t盘 u盘 x光 x射 z盘 大s 小s 阿q
+"""
+FIRST_HAN_LEAD, LAST_HAN_LEAD = 0xE4, 0xE9  # how the common Han characters start in UTF-8
+_FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 _SHORT_LATIN = re.compile("(?<![a-z0-9])[a-z0-9]{1,4}(?![a-z0-9])")
 _CONTEXT = 5  # characters on each side of a junction, from which rjieba judges a mixed word
 
@@ -29,18 +39,34 @@ class MixedWords:
     def __init__(self, words: Iterable[str], cut: Callable[[str], list[str]]) -> None:
         self._words = set(map(fold_each, [*words, *_MISSING_FROM_JIEBA.split()]))
         # For the two characters at a word's first junction: how far it may reach on each side.
-        reaches: dict[str, set[Span]] = {}
+        reaches: dict[str, set[Span]] = {pair: set() for pair in _JIEBA_JUNCTIONS.split()}
+        self._jieba_junctions = {spelling for pair in reaches for spelling in _spellings(pair)}
         for word in self._words:
             unspaced = [character == UNSPACED for character in outline(word)]
             at = unspaced.index(not unspaced[0])
             reaches.setdefault(word[at - 1 : at + 1], set()).add((at, len(word) - at))
         self._reaches = {
-            pair: sorted(found, key=lambda reach: (-sum(reach), reach))
+            spelling: sorted(found, key=lambda reach: (-sum(reach), reach))
             for pair, found in reaches.items()
+            for spelling in _spellings(pair)
         }
         self._cut = cut
         self._fold = lru_cache(1 << 14)(fold_each)
         self._in_jieba = lru_cache(1 << 14)(self._ask_jieba)
+
+    @cached_property
+    def partners(self) -> Array:
+        """For `find_junction_lines`: by code point, what may stand before and after a character.
+
+        Each is a set of bits, with one for the low five bits of each such neighbour's code point.
+        """
+        table = np.zeros((sys.maxunicode + 1, 2), np.uint32)
+        for first, second in map(tuple, self._reaches):
+            if outline(second) == UNSPACED:
+                table[ord(second), 0] |= 1 << ord(first) % 32
+            else:
+                table[ord(first), 1] |= 1 << ord(second) % 32
+        return table
 
     def likely_lines(self, lines: Sequence[str]) -> Iterable[int]:
         return compress(count(), (not s.isascii() and self._junctions.search(s) for s in lines))
@@ -53,13 +79,13 @@ class MixedWords:
                     start = span[1]
 
     def _word_at(self, line: str, at: int, start: int, end: int) -> Span | None:
-        pair = self._fold(line[at - 1 : at + 1])
+        pair = line[at - 1 : at + 1]
         for before, after in self._reaches.get(pair, ()):
             first, last = at - before, at + after
             listed = start <= first and last <= end and self._fold(line[first:last]) in self._words
             if listed and not (_is_inside_word(line, first) or _is_inside_word(line, last)):
                 return first, last
-        if not "a" <= min(pair) <= "z":
+        if pair not in self._jieba_junctions:
             return None
         first = max(start, at - _CONTEXT)
         span = self._in_jieba(line[first : min(end, at + _CONTEXT)], at - first)
@@ -84,11 +110,16 @@ class MixedWords:
         """Matches an unspaced character that has a junction before or after it."""
         characters = {character for pair in self._reaches for character in pair}
         unspaced = {character for character in characters if outline(character) == UNSPACED}
-        others = characters - unspaced
-        others |= {chr(ord(c) + 0xFEE0) for c in others if "!" <= c <= "~"}  # at full width
-        other = f"[{_LATIN}{re.escape(''.join(sorted(others)))}]"
-        inner = f"[{_HAN}{''.join(c for c in sorted(unspaced) if not _HAN[0] <= c <= _HAN[-1])}]"
+        inner, other = (
+            f"[{re.escape(''.join(sorted(kind)))}]" for kind in (unspaced, characters - unspaced)
+        )
         return re.compile(f"{inner}(?:(?={other})|(?<={other}.))")
+
+
+def _spellings(pair: str) -> set[str]:
+    """In either case, and at either width."""
+    cases = [spelling for spelling in (pair, pair.upper()) if len(spelling) == 2]
+    return {*cases, *(spelling.translate(_FULL_WIDTH) for spelling in cases)}
 
 
 def _is_inside_word(line: str, at: int) -> bool:
@@ -98,13 +129,33 @@ def _is_inside_word(line: str, at: int) -> bool:
 
 
 @compiled
-def find_unspaced_lines(text: Bytes, at: int, stop: int, edges: Int64s) -> int:
+def _is_han(lead: int) -> bool:
+    return (lead >= FIRST_HAN_LEAD) & (lead <= LAST_HAN_LEAD)
+
+
+@compiled
+def _has_partner(text: Bytes, at: int, partners: UInt32s) -> bool:
+    code, width = decode(text, at)
+    if not partners[code, 0] | partners[code, 1]:
+        return False
+    # The last byte of a character ends in the low bits of its code point.
+    before, after = text[at - 1], decode(text, at + width)[0] or text[at + width]
+    fits_before = partners[code, 0] >> (before & 31) & 1 and not _is_han(text[at - 3])
+    fits_after = partners[code, 1] >> (after & 31) & 1 and not _is_han(text[at + width])
+    return bool(fits_before or fits_after)
+
+
+@compiled
+def find_junction_lines(text: Bytes, at: int, stop: int, partners: UInt32s, edges: Int64s) -> int:
     """Lists the start and end of each line that may hold a junction, and returns how many edges."""
     found = 0
     while at < stop:
-        # How the UTF-8 of Thai and its neighbours starts, of kana and Han, and of rare Han.
-        leads = bytes_between(text, at, 0xE0, 0xE1) | bytes_between(text, at, 0xE3, 0xE9)
-        leads |= bytes_between(text, at, 0xF0, 0xF0)
+        leads = bytes_between(text, at, 0xE0, 0xF0)  # unspaced characters take 3 or 4 bytes
+        if leads:
+            han_before = bytes_between(text, at - 3, FIRST_HAN_LEAD, LAST_HAN_LEAD)
+            leads &= ~(han_before & bytes_between(text, at + 3, FIRST_HAN_LEAD, LAST_HAN_LEAD))
+        while leads and not _has_partner(text, at + count_trailing_zeros(leads), partners):
+            leads &= leads - uint64(1)
         at += count_trailing_zeros(leads)
         if leads:
             start = at

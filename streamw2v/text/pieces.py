@@ -4,22 +4,33 @@ from numpy import int64, uint64
 
 from streamw2v.arrays import Bytes, Int64s
 from streamw2v.native.kernel import compiled
-from streamw2v.native.simd import mix
+from streamw2v.native.simd import bytes_at_most, copy_64, count_trailing_zeros, mix, prefetch
 from streamw2v.text.keys import NO_KEY, key_of
 from streamw2v.text.layout import (
     COPY,
-    HOLE_COUNT,
-    KEY_BYTES,
+    IS_RUN,
+    KEY,
+    LENGTH,
+    LF,
+    LONGEST_REMEMBERED,
+    LONGEST_TEMPLATE,
+    MOST_GROWTH,
+    PLACE,
+    RUN,
     SPACE,
     SPECIAL,
+    START,
     TEMPLATE_END,
     Memo,
+    Missed,
     Tables,
 )
+from streamw2v.text.scanning import LOWER_CASE, is_upper, letter_bits
 from streamw2v.text.shapes import is_boundary, next_wide_piece, piece_edge, write_key
-from streamw2v.text.utf8 import copy
+from streamw2v.text.utf8 import bytes_between, copy
 
 FULL_STOP, COLON, HYPHEN, UNDERSCORE = b".:-_"
+AHEAD = 8  # holes whose slots are on their way from memory
 
 
 @compiled
@@ -30,34 +41,56 @@ def _joins_letters(text: Bytes, at: int, tables: Tables) -> bool:
 
 @compiled
 def _copy_plain(text: Bytes, i: int, stop: int, tables: Tables, out: Bytes, o: int) -> int:
-    """Copies, folded and byte for byte, up to the first piece that is more than plain letters.
+    """Copies byte for byte up to the first piece that is more than plain letters.
 
-    Returns how far it got, which may be inside that piece.
+    Returns how far it got, which may be inside that piece. It may write 64 bytes more.
     """
     shift = o - i
-    while i < stop:
-        written = tables.by_byte[text[uint64(i)]]
-        if written != SPECIAL:
-            out[uint64(i + shift)] = written
-            i += 1
-        elif is_boundary(text, i + (text[i] == FULL_STOP or text[i] == COLON), tables):
-            out[uint64(i + shift)] = SPACE
-            i += 1
-        elif _joins_letters(text, i, tables):
-            out[uint64(i + shift)] = text[i]
-            i += 1
-        else:
-            break
-    return i
+    for chunk in range(i, stop, 64):
+        copy_64(text, chunk, out, chunk + shift)
+        plain = letter_bits(text, chunk) | bytes_between(text, chunk, 0x80, RUN - 1)
+        plain |= bytes_between(text, chunk, SPACE, SPACE) | bytes_between(text, chunk, LF, LF)
+        others = ~plain
+        while others:
+            at = chunk + count_trailing_zeros(others)
+            if at >= stop:
+                break
+            others &= others - uint64(1)
+            written = tables.by_byte[text[uint64(at)]]
+            if written != SPECIAL:
+                out[uint64(at + shift)] = written
+            elif is_boundary(text, at + (text[at] == FULL_STOP or text[at] == COLON), tables):
+                out[uint64(at + shift)] = SPACE
+            elif not _joins_letters(text, at, tables):
+                return int(at)
+    return max(i, stop)
+
+
+@compiled
+def _run_end(text: Bytes, at: int) -> int:
+    while not bytes_at_most(text, at, 0x7F):
+        at += 64
+    return int(at + count_trailing_zeros(bytes_at_most(text, at, 0x7F)))
+
+
+@compiled
+def _first_slot(memo: Memo, key: uint64) -> uint64:
+    return uint64(mix(key, uint64(memo.salt)) & uint64(len(memo.slots) - 1))
 
 
 @compiled
 def _find_slot(memo: Memo, key: uint64) -> uint64:
-    mask = uint64(len(memo.slots) - 1)
-    slot = mix(key, uint64(memo.salt)) & mask
+    slot = _first_slot(memo, key)
     while memo.slots[slot, 0] != key and memo.slots[slot, 0] != NO_KEY:
-        slot = (slot + uint64(1)) & mask
+        slot = (slot + uint64(1)) & uint64(len(memo.slots) - 1)
     return uint64(slot)
+
+
+@compiled
+def _template_of(memo: Memo, key: uint64) -> int:
+    """Where it starts, or 0. Another thread may be filling the slot, so both halves count."""
+    slot = _find_slot(memo, key)
+    return int(int64(memo.slots[slot, 1])) if memo.slots[slot, 0] == key else 0
 
 
 @compiled
@@ -71,7 +104,7 @@ def _expand(
             first, length = start + int64(templates[at + 1]), int64(templates[at + 2])
             for k in range(length):
                 letter = text[uint64(first + k)]
-                out[uint64(o + k)] = letter + 32 * ((letter >= 65) & (letter <= 90))
+                out[uint64(o + k)] = letter | LOWER_CASE * is_upper(letter)
             at, o = at + 3, int(o + length)
         else:
             out[uint64(o)] = byte
@@ -80,22 +113,12 @@ def _expand(
 
 
 @compiled
-def split(
-    text: Bytes,
-    length: int,
-    tables: Tables,
-    memo: Memo,
-    out: Bytes,
-    holes: Int64s,
-    keys: Bytes,
-    report: Int64s,
-) -> int:
+def split(text: Bytes, length: int, tables: Tables, memo: Memo, out: Bytes, missed: Missed) -> int:
     """Writes the tokens of text[:length] to `out`, and returns how many bytes they take.
 
-    For each piece that the memo lacks, a row of `holes` gets its places in `out` and in `text`,
-    and `keys` gets its key as a line.
+    Each piece that the memo lacks leaves a hole, and goes to `missed`.
     """
-    i = o = hole_count = key_bytes = 0
+    i = o = holes = run_bytes = key_bytes = 0
     wide_start = wide_end = ahead_start = ahead_end = searched = 0
     while i < length:
         if i >= wide_end:  # take the next wide piece, joined with any that it overlaps
@@ -109,50 +132,77 @@ def split(
                 continue
         start = _copy_plain(text, i, wide_start, tables, out, o)
         o, i = o + start - i, start
+        is_run = False
         if start < wide_start:
             while o > 0 and out[uint64(o - 1)] > SPACE:
                 start, o = start - 1, o - 1
-            i = piece_edge(text, i, 1, tables)
+            is_run = text[start] == RUN
+            i = _run_end(text, start) if is_run else piece_edge(text, i, 1, tables)
         elif start < length:
             i = wide_end
         else:
             break
-        write_key(text, start, i - start, keys, key_bytes)
-        key = key_of(keys, key_bytes, key_bytes + i - start)
-        slot = _find_slot(memo, key)
-        # Another thread may be filling this slot, so both halves are checked.
-        template = int64(memo.slots[slot, 1]) if memo.slots[slot, 0] == key else 0
-        if template:
-            o = _expand(memo.templates, int(template), text, start, out, o)[1]
+        size, is_shape = i - start, False
+        if is_run:
+            key = key_of(text, start, i)
         else:
-            holes[hole_count, 0], holes[hole_count, 1] = o, start
-            hole_count, key_bytes = hole_count + 1, key_bytes + i - start + 1
-    report[HOLE_COUNT], report[KEY_BYTES] = hole_count, key_bytes
+            is_shape = write_key(text, start, size, missed.keys, key_bytes)
+            key = key_of(missed.keys, key_bytes, key_bytes + size)
+        if not is_shape and size > LONGEST_REMEMBERED:
+            key = NO_KEY
+        template = _template_of(memo, key) if key != NO_KEY else 0
+        if template:
+            o = _expand(memo.templates, template, text, start, out, o)[1]
+            continue
+        hole, holes = missed.holes[holes], holes + 1
+        hole[PLACE], hole[START], hole[LENGTH] = o, start, size
+        hole[IS_RUN], hole[KEY] = is_run, key
+        if is_run:
+            copy(text, start + 1, missed.runs, run_bytes, size - 1)
+            run_bytes += size
+            missed.runs[run_bytes - 1] = LF
+        else:
+            key_bytes += size + 1
+    for k in range(o):
+        out[uint64(k)] |= LOWER_CASE * is_upper(out[uint64(k)])
+    missed.used[0], missed.used[1], missed.used[2] = holes, run_bytes, key_bytes
     return o
 
 
 @compiled
-def fill(draft: Bytes, holes: Int64s, templates: Bytes, text: Bytes, out: Bytes) -> int:
-    """Copies `draft` to `out`, with one of `templates` expanded at each hole."""
-    i = o = at = 0
-    for hole in range(len(holes) + 1):
-        stop = holes[hole, 0] if hole < len(holes) else len(draft)
-        copy(draft, i, out, o, stop - i)
-        i, o = stop, o + stop - i
-        if hole < len(holes):
-            at, o = _expand(templates, at, text, holes[hole, 1], out, o)
-    return o
+def has_room(memo: Memo) -> bool:
+    slots, size = memo.used[0], memo.used[1]
+    return bool(2 * slots < len(memo.slots) and size + LONGEST_TEMPLATE <= len(memo.templates))
 
 
 @compiled
-def remember(memo: Memo, keys: Bytes, lengths: Int64s, at: int) -> None:
-    """Adds keys to the memo, whose templates are already stored one after another from `at`.
+def fill(
+    draft: Bytes, holes: Int64s, templates: Bytes, cursors: Int64s, text: Bytes, out: Bytes,
+    memo: Memo, added: Int64s,
+) -> int:  # fmt: skip
+    """Copies `draft` to `out`, with one of `templates` expanded at each hole.
 
-    Each row of `lengths` has the length of a key and that of its template.
+    `cursors` says where the templates of keys start, and those of runs. New ones are stored in the memo,
+    but their slots do not lead to them yet: a row of `added` gets each slot and its value.
     """
-    start = 0
-    for row in range(len(lengths)):
-        key = key_of(keys, start, start + lengths[row, 0])
-        slot = _find_slot(memo, key)
-        memo.slots[slot, 1], memo.slots[slot, 0] = at, key
-        start, at = start + lengths[row, 0], at + lengths[row, 1]
+    i = o = count = 0
+    for row in range(len(holes)):
+        hole = holes[row]
+        if row + AHEAD < len(holes):
+            prefetch(memo.slots, 2 * int64(_first_slot(memo, uint64(holes[row + AHEAD, KEY]))))
+        copy(draft, i, out, o, hole[PLACE] - i)
+        i, first, start = hole[PLACE], o + hole[PLACE] - i, cursors[hole[IS_RUN]]
+        end, o = _expand(templates, start, text, hole[START], out, first)
+        cursors[hole[IS_RUN]] = end
+        key = uint64(hole[KEY])
+        fits = o - first <= MOST_GROWTH * hole[LENGTH] and end - start <= LONGEST_TEMPLATE
+        if key != NO_KEY and fits and has_room(memo):
+            slot = _find_slot(memo, key)
+            if memo.slots[slot, 0] == NO_KEY:
+                memo.slots[slot, 0] = key
+                copy(templates, start, memo.templates, memo.used[1], end - start)
+                added[count, 0], added[count, 1] = slot, memo.used[1]
+                memo.used[0], memo.used[1] = memo.used[0] + 1, memo.used[1] + end - start
+                count += 1
+    copy(draft, i, out, o, len(draft) - i)
+    return o + len(draft) - i

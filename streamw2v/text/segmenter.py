@@ -5,17 +5,24 @@ text first turns up.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import chain, compress, count
+from operator import not_
 
-from streamw2v.text.characters import UNSPACED, normalize, outline
+from streamw2v.text.characters import BREAK, UNSPACED, compose, normalize, outline
 from streamw2v.text.mixed_words import MixedWords
 
 # A line of a jieba dictionary may go on with a frequency and a tag.
 _ENTRY = re.compile(r"(.*?\S)(?: ++[0-9]++(?: ++\w++)?| ++[a-z]++)?")
 _CELL_END = re.compile("[\t,;]")  # in a list that a spreadsheet saved
 _NOT_CHINESE = re.compile("[\u0e00-\u17ff\u3040-\u31ff]")
-_ICU_AT_ONCE = 2000  # characters; its time grows faster than their number
+_MARKS_ALONE = re.compile(r" [^\w\s]+(?= )")
+# Whole lines, or a part of a long one: ICU's time grows faster than the number of characters.
+_ICU_AT_ONCE = re.compile(r".{0,2000}\n|.{1,2000}", re.DOTALL)
+# rjieba cuts without the GIL, but holds it to make the strings, while other threads may wait.
+_LINES_AT_ONCE = re.compile(rb".{1,3000}[^\n]*\n?", re.DOTALL)
+_RARE_LEADS = b"\xe0\xe1\xe2\xe3\xef\xf0"  # in UTF-8, of all but the common Han characters
 # NFKC takes these Thai and Lao letters apart, and ICU's dictionaries have them whole.
 _RECOMPOSED = {"\u0e4d\u0e32": "\u0e33", "\u0ecd\u0eb2": "\u0eb3"}
 
@@ -33,17 +40,35 @@ class Segmenter:
 
     def split(self, run: str) -> list[str]:
         """The words of a run of unspaced characters."""
-        if not _NOT_CHINESE.search(run):
-            return self._jieba(run)
-        words, start, at = [], 0, 0
-        while self._words and at < len(run):  # ICU takes no dictionary of ours
-            lengths = self._lengths if run[at] in self._initials else ()
-            word = next((w for n in lengths if (w := run[at : at + n]) in self._words), "")
-            if word:
-                words += [*_cut_with_icu(run[start:at]), word]
+        return self._cut_with_icu(run).split() if _NOT_CHINESE.search(run) else self._jieba(run)
+
+    def split_lines(self, runs: memoryview) -> bytes:
+        """The same for a run on each line, not yet composed, with a space after each word."""
+        return b"".join([self._spaced(part).encode() for part in _LINES_AT_ONCE.findall(runs)])
+
+    def _spaced(self, part: bytes) -> str:
+        if not any(lead in part for lead in _RARE_LEADS):
+            return " ".join(self._jieba(part.decode()))
+        text = compose(part.decode())
+        if BREAK in text:  # in place of a pile of accents
+            lines = (chain(*map(self.split, line.split(BREAK))) for line in text.splitlines())
+            return "".join(" ".join([*words, "\n"]) for words in lines)
+        runs = text.splitlines()
+        for_icu = [*map(bool, map(_NOT_CHINESE.search, runs))]
+        chinese, others = ("\n".join(compress(runs, ok)) for ok in (map(not_, for_icu), for_icu))
+        cut = chinese and " ".join(self._jieba(chinese)), others and self._cut_with_icu(others)
+        kinds = [iter(spaced.split("\n")) for spaced in cut]
+        return " \n".join([*map(next, map(kinds.__getitem__, for_icu)), ""])
+
+    def _cut_with_icu(self, text: str) -> str:
+        """With spaces between the words. ICU takes no dictionary of ours, so ours go first."""
+        parts, start = [], 0
+        for at in compress(count(), map(self._initials.__contains__, text)) if self._words else ():
+            words = (text[at : at + length] for length in self._lengths)
+            if at >= start and (word := next(filter(self._words.__contains__, words), "")):
+                parts += _icu_words(text[start:at]), word
                 start = at + len(word)
-            at += len(word) or 1
-        return [*words, *_cut_with_icu(run[start:])]
+        return " ".join([*parts, _icu_words(text[start:])])
 
     @cached_property
     def _jieba(self) -> Callable[[str], list[str]]:
@@ -57,12 +82,10 @@ class Segmenter:
         return segmenter.cut  # type: ignore[no-any-return]
 
 
-def _cut_with_icu(run: str) -> Iterator[str]:
+def _icu_words(text: str) -> str:
     from icu4py.breakers import WordBreaker
 
     for apart, whole in _RECOMPOSED.items():
-        run = run.replace(apart, whole)
-    for start in range(0, len(run), _ICU_AT_ONCE):
-        for word in WordBreaker(run[start : start + _ICU_AT_ONCE], "ja"):
-            if any(map(str.isalnum, word)):
-                yield word
+        text = text.replace(apart, whole)
+    words = chain.from_iterable(WordBreaker(part, "ja") for part in _ICU_AT_ONCE.findall(text))
+    return _MARKS_ALONE.sub("", " ".join(["", *words, ""]))

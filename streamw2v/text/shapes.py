@@ -116,8 +116,11 @@ def next_wide_piece(text: Bytes, at: int, length: int, tables: Tables) -> tuple[
 
 
 @compiled
-def write_key(text: Bytes, start: int, length: int, keys: Bytes, at: int) -> None:
-    """Writes a piece's shape and a newline; or the piece as it is, if long or beyond ASCII."""
+def write_key(text: Bytes, start: int, length: int, keys: Bytes, at: int) -> bool:
+    """Writes a piece's shape and a newline; or the piece as it is, if long or beyond ASCII.
+
+    Says whether it wrote a shape.
+    """
     has_digit = has_letter = beyond_ascii = False
     for k in range(length):
         byte = text[uint64(start + k)]
@@ -128,9 +131,11 @@ def write_key(text: Bytes, start: int, length: int, keys: Bytes, at: int) -> Non
     keys[at + length] = LF
     if beyond_ascii or length > LONGEST_SHAPE:
         copy(text, start, keys, at, length)
-    elif has_letter:
+        return False
+    if has_letter:
         if has_digit:
             blank_ids(keys, at, at + length)
         for k in range(length):
             byte = keys[uint64(at + k)]
             keys[uint64(at + k)] = byte | LOWER_CASE if is_letter(byte) else byte
+    return True

@@ -4,7 +4,7 @@ from numpy import int64, uint64
 
 from streamw2v.arrays import Bytes, Int32s, Int64s, UInt32s
 from streamw2v.native.kernel import compiled
-from streamw2v.native.simd import bytes_at_most, count_trailing_zeros
+from streamw2v.native.simd import bytes_at_most, copy_64, count_trailing_zeros
 from streamw2v.text.layout import (
     BAD_BYTE,
     BAD_BYTES,
@@ -17,6 +17,7 @@ from streamw2v.text.layout import (
     LF,
     LINES,
     NULL_RUNS,
+    RUN,
     SPACE,
     TEXT_PADDING,
     UNSEEN,
@@ -36,7 +37,7 @@ def copy(source: Bytes, start: int, target: Bytes, at: int, length: int) -> None
 
 
 @compiled
-def _decode(data: Bytes, at: int) -> tuple[int, int]:
+def decode(data: Bytes, at: int) -> tuple[int, int]:
     """The code point beyond ASCII at data[at] and its width, or a width of 0 if it is invalid."""
     lead = int64(data[uint64(at)])
     width = 2 + (lead >= 0xE0) + (lead >= 0xF0)
@@ -67,7 +68,7 @@ def _copy_simple(data: Bytes, i: int, table: UInt32s, out: Bytes, o: int) -> int
 
     Working on bit masks saves a mispredicted branch for each word of Russian or Greek.
     """
-    copy(data, i, out, o, 64)
+    copy_64(data, i, out, o)
     others = ~bytes_between(data, i, 1, 0x7F)
     if not others:
         return 64
@@ -113,11 +114,11 @@ def clean(data: Bytes, table: UInt32s, out: Bytes, unseen: Int32s, report: Int64
             i, o = i + done, o + done
             if done == 64:
                 continue
-        code, width = _decode(data, i)
+        code, width = decode(data, i)
         entry = table[uint64(code)]
         if fenced != (entry == FENCED) and entry != DROP:
             fenced = not fenced
-            out[o], out[o + 1] = FENCE, FLAG
+            out[o], out[o + 1] = FENCE, RUN
             o += 1 + fenced
         if data[i] < 0x80:
             report[NULL_RUNS] += data[i] == 0 and (i == 0 or data[i - 1] != 0)
