@@ -1,12 +1,14 @@
 """The `words` tokenizer for blocks of bytes.
 
 Kernels copy plain words, and cut everything else into pieces. The rules are asked once about each
-shape of piece, and their answer is remembered as a template.
+shape of piece, and their answer is remembered as a template. Runs of Chinese, Japanese and Thai go
+to the segmenter together.
 """
 
 import secrets
 import threading
 import unicodedata
+from functools import lru_cache
 
 import numpy as np
 
@@ -42,21 +44,23 @@ class FastWords:
         draft = np.empty(layout.MOST_GROWTH * text.length + TEXT_PADDING, np.uint8)
         missed = layout.Missed(
             np.empty((text.length // 2 + 1, layout.HOLE_COLUMNS), np.int64),
-            *np.empty((2, text.length + TEXT_PADDING), np.uint8),
-            np.zeros(3, np.int64),
+            np.empty((len(layout.KINDS), text.length + TEXT_PADDING), np.uint8),
+            np.zeros(len(layout.KINDS) + 1, np.int64),
         )
         length = pieces.split(text.padded, text.length, self._tables, self._memo, draft, missed)
-        hole_count, run_bytes, key_bytes = missed.used.tolist()
+        *sizes, hole_count = missed.used.tolist()
         if not hole_count:
             return draft[:length]
-        keys = missed.keys[:key_bytes].tobytes().split(b"\n")[:-1]
-        answers = {key: self._template(key) for key in set(keys)}
-        others = b"".join(map(answers.__getitem__, keys))
-        runs = self._tokenizer.segmenter.split_lines(missed.runs[:run_bytes].data)
-        templates = np.frombuffer(others + runs.replace(b"\n", _END), np.uint8)
-        cursors = np.array([0, len(others)])
+        keys, chinese, others = (missed.lines[kind, : sizes[kind]].data for kind in layout.KINDS)
+        by_kind = [
+            self._templates(bytes(keys).split(b"\n")[:-1]),
+            self._tokenizer.segmenter.split_chinese(chinese).replace(b"\n", _END),
+            self._tokenizer.segmenter.split_others(others).replace(b"\n", _END),
+        ]
+        templates = np.frombuffer(b"".join(by_kind), np.uint8)
+        out = np.empty(length + len(templates) + len(keys), np.uint8)
+        cursors = np.cumsum([0, *map(len, by_kind)])
         holes, added = missed.holes[:hole_count], np.empty((hole_count, 2), np.int64)
-        out = np.empty(length + len(templates) + key_bytes, np.uint8)
         with self._lock:
             memo, before = self._memo, self._memo.used[0]
             length = pieces.fill(
@@ -69,15 +73,25 @@ class FastWords:
                 self._memo = _new_memo()  # other threads may still be reading the old one
         return out[:length]
 
-    def _template(self, key: bytes) -> bytes:
-        if not _is_shape(key):
-            text = key.translate(None, _FLAGS).decode(errors="replace")
-            return " ".join([*self._tokenizer.split_by_rules(text), ""]).encode() + _END
-        template = b""
-        for start, end, name in rules.spans(key.decode()):
-            template += name.encode() if name else bytes([layout.COPY, start, end - start])
-            template += b" "
-        return template + _END
+    def _templates(self, keys: list[bytes]) -> bytes:
+        answers = {
+            key: _template_of_shape(key) if _is_shape(key) else self._template_of_text(key)
+            for key in set(keys)
+        }
+        return b"".join(map(answers.__getitem__, keys))
+
+    def _template_of_text(self, key: bytes) -> bytes:
+        text = key.translate(None, _FLAGS).decode(errors="replace")
+        return " ".join([*self._tokenizer.split_by_rules(text), ""]).encode() + _END
+
+
+@lru_cache(1 << 12)  # for when Chinese clauses have filled the memo, and it starts again
+def _template_of_shape(shape: bytes) -> bytes:
+    template = b""
+    for start, end, name in rules.spans(shape.decode()):
+        template += name.encode() if name else bytes([layout.COPY, start, end - start])
+        template += b" "
+    return template + _END
 
 
 def _new_memo() -> layout.Memo:

@@ -15,7 +15,7 @@ DROP = 1  # write nothing
 FLAGGED = 2  # write a FLAG, then the original
 FENCED = 3  # write the original, with a FENCE and RUN before each run of these, and a FENCE after
 FLAG = 0xFE  # a piece that holds this byte is tokenized in Python
-RUN = 0xFD  # a piece that starts with this byte goes to the segmenter
+RUN = 0xFD  # starts a piece of a script without spaces
 FENCE = ord("|")
 
 # `Tables.by_byte` gives the byte to write, or this for one whose meaning depends on its neighbours.
@@ -31,8 +31,11 @@ MOST_GROWTH = 3  # a remembered template gives at most this many bytes for each 
 # The places in the report of `clean`.
 LINES, BAD_BYTES, NULL_RUNS, UNSEEN_COUNT = range(4)
 
+# What cuts a piece into tokens: the rules, or for a run, one of the segmenters directly.
+RULES, JIEBA, ICU = KINDS = range(3)
+
 # The columns of `Missed.holes`. KEY is 0 for a piece that is not worth remembering.
-PLACE, START, LENGTH, IS_RUN, KEY = range(5)
+PLACE, START, LENGTH, KIND, KEY = range(5)
 HOLE_COLUMNS = 5
 
 
@@ -56,6 +59,5 @@ class Missed(NamedTuple):
     """The pieces of a block that the memo lacks."""
 
     holes: Int64s  # a row for each: its place in the output, where it is in the text, its hash
-    runs: Bytes  # each of those that are for the segmenter, as a line
-    keys: Bytes  # the key of each of the others, as a line
-    used: Int64s  # [3]: how much of each of those three is filled
+    lines: Bytes  # [KINDS, bytes]: a line for each, with its key or its run
+    used: Int64s  # [KINDS + 1]: the bytes of each kind's lines, and then the number of holes

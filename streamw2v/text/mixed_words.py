@@ -18,7 +18,7 @@ from streamw2v.native.simd import count_trailing_zeros
 from streamw2v.text.characters import UNSPACED, fold_each, outline
 from streamw2v.text.patterns import Span
 from streamw2v.text.scanning import is_line_end
-from streamw2v.text.utf8 import bytes_between, decode
+from streamw2v.text.utf8 import bytes_between, decode, han_leads
 
 _MISSING_FROM_JIEBA = "B站 C位 C罗 K歌 K线 Q币 Q版 V领 ATM机 POS机 卡拉OK 维生素C 哆啦A梦"
 # The junctions of the mixed words in rjieba's dictionary. It is asked about no others.
@@ -27,7 +27,6 @@ _JIEBA_JUNCTIONS = """
     e化 e通 f座 f盘 g盘 h盘 h股 h值 i盘 k党 k歌 l机 m卡 n年 o型 p机 p卡 p地 p电 q号 q版 s店 s订 t台
     t型 t恤 t盘 u盘 x光 x射 z盘 大s 小s 阿q
 """
-FIRST_HAN_LEAD, LAST_HAN_LEAD = 0xE4, 0xE9  # how the common Han characters start in UTF-8
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
 _SHORT_LATIN = re.compile("(?<![a-z0-9])[a-z0-9]{1,4}(?![a-z0-9])")
 _CONTEXT = 5  # characters on each side of a junction, from which rjieba judges a mixed word
@@ -129,20 +128,15 @@ def _is_inside_word(line: str, at: int) -> bool:
 
 
 @compiled
-def _is_han(lead: int) -> bool:
-    return (lead >= FIRST_HAN_LEAD) & (lead <= LAST_HAN_LEAD)
-
-
-@compiled
 def _has_partner(text: Bytes, at: int, partners: UInt32s) -> bool:
     code, width = decode(text, at)
     if not partners[code, 0] | partners[code, 1]:
         return False
     # The last byte of a character ends in the low bits of its code point.
     before, after = text[at - 1], decode(text, at + width)[0] or text[at + width]
-    fits_before = partners[code, 0] >> (before & 31) & 1 and not _is_han(text[at - 3])
-    fits_after = partners[code, 1] >> (after & 31) & 1 and not _is_han(text[at + width])
-    return bool(fits_before or fits_after)
+    if partners[code, 0] >> (before & 31) & 1 and not han_leads(text, at - 3) & uint64(1):
+        return True
+    return bool(partners[code, 1] >> (after & 31) & 1 and ~han_leads(text, at + width) & uint64(1))
 
 
 @compiled
@@ -152,8 +146,7 @@ def find_junction_lines(text: Bytes, at: int, stop: int, partners: UInt32s, edge
     while at < stop:
         leads = bytes_between(text, at, 0xE0, 0xF0)  # unspaced characters take 3 or 4 bytes
         if leads:
-            han_before = bytes_between(text, at - 3, FIRST_HAN_LEAD, LAST_HAN_LEAD)
-            leads &= ~(han_before & bytes_between(text, at + 3, FIRST_HAN_LEAD, LAST_HAN_LEAD))
+            leads &= ~(han_leads(text, at - 3) & han_leads(text, at + 3))
         while leads and not _has_partner(text, at + count_trailing_zeros(leads), partners):
             leads &= leads - uint64(1)
         at += count_trailing_zeros(leads)

@@ -8,14 +8,17 @@ from streamw2v.native.simd import bytes_at_most, copy_64, count_trailing_zeros, 
 from streamw2v.text.keys import NO_KEY, key_of
 from streamw2v.text.layout import (
     COPY,
-    IS_RUN,
+    ICU,
+    JIEBA,
     KEY,
+    KIND,
     LENGTH,
     LF,
     LONGEST_REMEMBERED,
     LONGEST_TEMPLATE,
     MOST_GROWTH,
     PLACE,
+    RULES,
     RUN,
     SPACE,
     SPECIAL,
@@ -27,7 +30,7 @@ from streamw2v.text.layout import (
 )
 from streamw2v.text.scanning import LOWER_CASE, is_upper, letter_bits
 from streamw2v.text.shapes import is_boundary, next_wide_piece, piece_edge, write_key
-from streamw2v.text.utf8 import bytes_between, copy
+from streamw2v.text.utf8 import bytes_between, copy, han_leads
 
 FULL_STOP, COLON, HYPHEN, UNDERSCORE = b".:-_"
 AHEAD = 8  # holes whose slots are on their way from memory
@@ -67,10 +70,22 @@ def _copy_plain(text: Bytes, i: int, stop: int, tables: Tables, out: Bytes, o: i
 
 
 @compiled
-def _run_end(text: Bytes, at: int) -> int:
-    while not bytes_at_most(text, at, 0x7F):
-        at += 64
-    return int(at + count_trailing_zeros(bytes_at_most(text, at, 0x7F)))
+def _run_at(text: Bytes, start: int) -> tuple[int, int]:
+    """The kind of the run at text[start], and its end.
+
+    One of Han characters alone is left to the rules if it has any that are rare or need composing.
+    """
+    at, rare, for_icu = start, uint64(0), uint64(0)
+    while True:
+        ascii = bytes_at_most(text, at, 0x7F)
+        inside = ~ascii & (ascii - uint64(1))
+        others = inside & ~bytes_at_most(text, at, 0xBF) & ~han_leads(text, at)
+        if others:
+            kana = bytes_between(text, at, 0xE3, 0xE3) & bytes_between(text, at + 1, 0x81, 0x87)
+            rare, for_icu = others, for_icu | others & (kana | bytes_between(text, at, 0xE0, 0xE1))
+        at += count_trailing_zeros(ascii)
+        if ascii:
+            return ICU if for_icu else RULES if rare else JIEBA, int(at)
 
 
 @compiled
@@ -118,7 +133,8 @@ def split(text: Bytes, length: int, tables: Tables, memo: Memo, out: Bytes, miss
 
     Each piece that the memo lacks leaves a hole, and goes to `missed`.
     """
-    i = o = holes = run_bytes = key_bytes = 0
+    i = o = holes = 0
+    keys = missed.lines[RULES]
     wide_start = wide_end = ahead_start = ahead_end = searched = 0
     while i < length:
         if i >= wide_end:  # take the next wide piece, joined with any that it overlaps
@@ -132,22 +148,23 @@ def split(text: Bytes, length: int, tables: Tables, memo: Memo, out: Bytes, miss
                 continue
         start = _copy_plain(text, i, wide_start, tables, out, o)
         o, i = o + start - i, start
-        is_run = False
+        kind = RULES
         if start < wide_start:
             while o > 0 and out[uint64(o - 1)] > SPACE:
                 start, o = start - 1, o - 1
-            is_run = text[start] == RUN
-            i = _run_end(text, start) if is_run else piece_edge(text, i, 1, tables)
+            if text[start] == RUN:
+                kind, i = _run_at(text, start + 1)
+            else:
+                i = piece_edge(text, i, 1, tables)
         elif start < length:
             i = wide_end
         else:
             break
-        size, is_shape = i - start, False
-        if is_run:
-            key = key_of(text, start, i)
-        else:
-            is_shape = write_key(text, start, size, missed.keys, key_bytes)
-            key = key_of(missed.keys, key_bytes, key_bytes + size)
+        start += kind != RULES
+        size, at, is_shape = i - start, missed.used[kind], False
+        if kind == RULES:
+            is_shape = write_key(text, start, size, keys, at)
+        key = key_of(keys, at, at + size) if kind == RULES else key_of(text, start, i)
         if not is_shape and size > LONGEST_REMEMBERED:
             key = NO_KEY
         template = _template_of(memo, key) if key != NO_KEY else 0
@@ -156,16 +173,14 @@ def split(text: Bytes, length: int, tables: Tables, memo: Memo, out: Bytes, miss
             continue
         hole, holes = missed.holes[holes], holes + 1
         hole[PLACE], hole[START], hole[LENGTH] = o, start, size
-        hole[IS_RUN], hole[KEY] = is_run, key
-        if is_run:
-            copy(text, start + 1, missed.runs, run_bytes, size - 1)
-            run_bytes += size
-            missed.runs[run_bytes - 1] = LF
-        else:
-            key_bytes += size + 1
+        hole[KIND], hole[KEY] = kind, key
+        missed.used[kind] += size + 1
+        if kind != RULES:
+            copy(text, start, missed.lines[kind], at, size)
+            missed.lines[kind, at + size] = LF
     for k in range(o):
         out[uint64(k)] |= LOWER_CASE * is_upper(out[uint64(k)])
-    missed.used[0], missed.used[1], missed.used[2] = holes, run_bytes, key_bytes
+    missed.used[-1] = holes
     return o
 
 
@@ -182,7 +197,7 @@ def fill(
 ) -> int:  # fmt: skip
     """Copies `draft` to `out`, with one of `templates` expanded at each hole.
 
-    `cursors` says where the templates of keys start, and those of runs. New ones are stored in the memo,
+    `cursors` says where the templates of each kind start. New ones are stored in the memo,
     but their slots do not lead to them yet: a row of `added` gets each slot and its value.
     """
     i = o = count = 0
@@ -191,9 +206,9 @@ def fill(
         if row + AHEAD < len(holes):
             prefetch(memo.slots, 2 * int64(_first_slot(memo, uint64(holes[row + AHEAD, KEY]))))
         copy(draft, i, out, o, hole[PLACE] - i)
-        i, first, start = hole[PLACE], o + hole[PLACE] - i, cursors[hole[IS_RUN]]
+        i, first, start = hole[PLACE], o + hole[PLACE] - i, cursors[hole[KIND]]
         end, o = _expand(templates, start, text, hole[START], out, first)
-        cursors[hole[IS_RUN]] = end
+        cursors[hole[KIND]] = end
         key = uint64(hole[KEY])
         fits = o - first <= MOST_GROWTH * hole[LENGTH] and end - start <= LONGEST_TEMPLATE
         if key != NO_KEY and fits and has_room(memo):

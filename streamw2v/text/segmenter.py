@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import chain, compress, count
-from operator import not_
 
 from streamw2v.text.characters import BREAK, UNSPACED, compose, normalize, outline
 from streamw2v.text.mixed_words import MixedWords
@@ -22,7 +21,6 @@ _MARKS_ALONE = re.compile(r" [^\w\s]+(?= )")
 _ICU_AT_ONCE = re.compile(r".{0,2000}\n|.{1,2000}", re.DOTALL)
 # rjieba cuts without the GIL, but holds it to make the strings, while other threads may wait.
 _LINES_AT_ONCE = re.compile(rb".{1,3000}[^\n]*\n?", re.DOTALL)
-_RARE_LEADS = b"\xe0\xe1\xe2\xe3\xef\xf0"  # in UTF-8, of all but the common Han characters
 # NFKC takes these Thai and Lao letters apart, and ICU's dictionaries have them whole.
 _RECOMPOSED = {"\u0e4d\u0e32": "\u0e33", "\u0ecd\u0eb2": "\u0eb3"}
 
@@ -42,23 +40,19 @@ class Segmenter:
         """The words of a run of unspaced characters."""
         return self._cut_with_icu(run).split() if _NOT_CHINESE.search(run) else self._jieba(run)
 
-    def split_lines(self, runs: memoryview) -> bytes:
-        """The same for a run on each line, not yet composed, with a space after each word."""
-        return b"".join([self._spaced(part).encode() for part in _LINES_AT_ONCE.findall(runs)])
+    def split_chinese(self, runs: memoryview) -> bytes:
+        """The same for a run of common Han characters on each line. A space follows each word."""
+        parts = map(bytes.decode, _LINES_AT_ONCE.findall(runs))
+        return b"".join([" ".join(self._jieba(part)).encode() for part in parts])
 
-    def _spaced(self, part: bytes) -> str:
-        if not any(lead in part for lead in _RARE_LEADS):
-            return " ".join(self._jieba(part.decode()))
-        text = compose(part.decode())
-        if BREAK in text:  # in place of a pile of accents
-            lines = (chain(*map(self.split, line.split(BREAK))) for line in text.splitlines())
-            return "".join(" ".join([*words, "\n"]) for words in lines)
-        runs = text.splitlines()
-        for_icu = [*map(bool, map(_NOT_CHINESE.search, runs))]
-        chinese, others = ("\n".join(compress(runs, ok)) for ok in (map(not_, for_icu), for_icu))
-        cut = chinese and " ".join(self._jieba(chinese)), others and self._cut_with_icu(others)
-        kinds = [iter(spaced.split("\n")) for spaced in cut]
-        return " \n".join([*map(next, map(kinds.__getitem__, for_icu)), ""])
+    def split_others(self, runs: memoryview) -> bytes:
+        """The same for runs that are not Chinese, and are not yet composed."""
+        text = compose(str(runs, "utf-8"))
+        if BREAK not in text:
+            return self._cut_with_icu(text).encode() if text else b""
+        # A pile of accents has cut a run, and either part may be Chinese.
+        lines = (chain(*map(self.split, line.split(BREAK))) for line in text.splitlines())
+        return "".join(" ".join([*words, "\n"]) for words in lines).encode()
 
     def _cut_with_icu(self, text: str) -> str:
         """With spaces between the words. ICU takes no dictionary of ours, so ours go first."""

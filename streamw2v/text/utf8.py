@@ -31,6 +31,12 @@ def bytes_between(data: Bytes, offset: int, low: int, high: int) -> uint64:
 
 
 @compiled
+def han_leads(data: Bytes, offset: int) -> uint64:
+    """Bit i is set where a common Han character, from U+4000 to U+9FFF, starts at that byte."""
+    return bytes_between(data, offset, 0xE4, 0xE9)
+
+
+@compiled
 def copy(source: Bytes, start: int, target: Bytes, at: int, length: int) -> None:
     for k in range(length):  # unsigned indexes, or the test for negative ones stops vectorizing
         target[uint64(at + k)] = source[uint64(start + k)]

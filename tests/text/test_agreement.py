@@ -96,6 +96,20 @@ def test_invalid_bytes_are_those_that_python_rejects(name):
     assert read(TokenReader(settings), Block(data)).split() == expected
 
 
+@pytest.mark.parametrize("user_dict", [(), ("東京です", "ทำงานที่", "大学生活", "É套餐")])
+def test_runs_that_are_segmented_together_come_out_as_each_does_alone(user_dict):
+    rng, settings = random.Random(3), Settings(user_dict=user_dict)
+    words = (
+        "中国 大学 生活 的 南京市 长江 大桥 東京 です コーヒー ー ｺｰﾋｰ か\u3099 人々 〇 㐀 𠀀 ⼤ 﨑 ทำงาน "
+        "ที่ บ้าน ่ ພາສາ ភាសា မြန်မာ t 恤 Ａ 股 大 S É é 套餐 ， 。 \n \u200d"
+    ).split(" ")
+    piles = [word + "่" * 70 + "中国大学" for word in ("ก", "中国")]
+    runs = ["".join(rng.choices(words, k=rng.randint(1, 12))) for _ in range(4000)]
+    reader, split = TokenReader(settings), Tokenizer(settings).split
+    for text in ("\n".join(runs), " ".join(piles + runs[:50]), "東京です" * 1500 + "。ปี"):
+        assert sentences(read(reader, Block(text.encode()))) == sentences(text, split)
+
+
 def test_every_character_of_the_basic_plane():
     text = "\n".join(f"a{chr(code)}B" for code in range(1, 0x10000) if not 0x3400 < code < 0xF900)
     found = read(TokenReader(Settings()), Block(text.encode()))
@@ -146,6 +160,7 @@ def test_fresh_timestamps_and_ids_do_not_send_lines_back_to_the_rules(monkeypatc
         return Block("".join(rng.choice(FILLINGS.get(c, c)) for c in form * 200).encode())
 
     reader.read(block())
+    fast_words._template_of_shape.cache_clear()
     spans = fast_words.rules.spans
     monkeypatch.setattr(fast_words.rules, "spans", lambda key: asked.append(key) or spans(key))
     assert read(reader, block()).count("<time>") == 200

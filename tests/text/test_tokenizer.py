@@ -161,6 +161,7 @@ def test_escapes_are_decoded(text, tokens):
     [
         ("我买了T恤和t恤，Ａ股市场，B站", "我 买 了 t恤 和 t恤 a股 市场 b站"),
         ("唱卡拉OK，学C语言和Basic语言", "唱 卡拉ok 学 c语言 和 basic 语言"),
+        ("大S的U盘、SIM卡和4S店的ip地址", "大s 的 u盘 sim卡 和 4s店 的 ip地址"),
         ("用户ID和A和B", "用户 id 和 a 和 b"),
         ("東京都でコーヒーが好きです。", "東京 都 で コーヒー が 好き です"),
         ("ｺｰﾋｰか\u3099好き", "コーヒー が 好き"),
