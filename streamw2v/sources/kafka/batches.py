@@ -5,7 +5,7 @@ for `decoded()`. A block that fails there is never counted, so its position is n
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,14 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 from crc32c import crc32c
-from kafka import codec, errors
-from kafka.record.legacy_records import LegacyRecordBatch
-from kafka.record.util import encode_varint
+from kafka import errors
 
 from streamw2v.arrays import Array
 from streamw2v.errors import Streamw2vError
 from streamw2v.sources.base import Block, Envelopes, record_as_utf8
 from streamw2v.sources.kafka import records
+from streamw2v.sources.kafka.payloads import payload
 from streamw2v.sources.kafka.records import (
     ATTRIBUTES,
     CHECKSUM,
@@ -34,13 +33,6 @@ from streamw2v.sources.kafka.records import (
     Values,
 )
 
-DECOMPRESSORS: dict[int, Callable[[bytes], bytes]] = {
-    1: codec.gzip_decode,
-    2: codec.snappy_decode,
-    3: codec.lz4_decode,
-    4: codec.zstd_decode,
-}
-
 
 class Decoding(NamedTuple):
     """How values become blocks."""
@@ -53,8 +45,9 @@ class Decoding(NamedTuple):
 class Batches:
     """Consecutive batches of a partition, unpacked once for all the blocks that share them."""
 
-    def __init__(self, data: bytes, table: Array, wanted: Array) -> None:
-        self._data, self._table, self._wanted = data, table, wanted
+    def __init__(self, data: bytes, table: Array, wanted: Array, samples: dict[int, bytes]) -> None:
+        """`samples` has the records of any batch that is already decompressed, by its start."""
+        self._data, self._table, self._wanted, self._samples = data, table, wanted, samples
         self._lock = threading.Lock()
         self._unpacked: tuple[bytes, Values] | None = None
 
@@ -68,24 +61,26 @@ class Batches:
     def _unpack(self) -> tuple[bytes, Values]:
         # Batches that are left out are checked too: damage may be why they seem unwanted.
         new = self._table[self._table[:, ATTRIBUTES] != records.OLD_FORMAT]
-        spans = zip(
-            (new[:, START] + records.ATTRIBUTES_AT).tolist(), new[:, END].tolist(), strict=True
-        )
-        if [crc32c(self._data[start:end]) for start, end in spans] != new[:, CHECKSUM].tolist():
+        checked = _slices(self._data, new[:, START] + records.ATTRIBUTES_AT, new[:, END])
+        if [*map(crc32c, checked)] != new[:, CHECKSUM].tolist():
             raise ValueError("wrong checksum")
-        table = self._table[self._wanted]
-        payloads = [
-            _payload(self._data, *row) for row in table[:, [START, END, ATTRIBUTES]].tolist()
-        ]
-        data, sizes = b"".join(payloads), np.fromiter(map(len, payloads), np.int64)
-        room = len(data) // records.SHORTEST_RECORD
+        data, table = self._data, self._table[self._wanted]
+        starts, ends = table[:, START] + records.HEADER_BYTES, table[:, END].copy()
+        if np.any(table[:, ATTRIBUTES] & (records.CODEC | records.OLD_FORMAT)):
+            payloads = [*map(self._payload, *table[:, [START, END, ATTRIBUTES]].T.tolist())]
+            data, sizes = b"".join(payloads), np.fromiter(map(len, payloads), np.int64)
+            starts, ends = sizes.cumsum() - sizes, sizes.cumsum()
+        room = (ends - starts).sum() // records.SHORTEST_RECORD
         if len(new) == len(self._table):
             room = min(room, table[:, COUNT].sum())
         found = np.empty((len(Values._fields), room), np.int64)
-        count = records.find_values(_array(data), sizes, table, Values(*found))
+        count = records.find_values(_array(data), starts, ends, table, Values(*found))
         if count < 0:
             raise ValueError("malformed record")
         return data, Values(*found[:, :count])
+
+    def _payload(self, start: int, end: int, attributes: int) -> bytes:
+        return self._samples.get(start) or payload(self._data, start, end, attributes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,14 +115,14 @@ class PackedBlock(Block):
     def _lines(self, data: bytes, values: Values) -> bytes | None:
         if not self.decoding.as_lines or self.decoding.encoding != "utf-8":
             return None
-        out = np.empty(values.lengths.sum() + len(values.lengths), np.uint8)
+        out = np.empty(values.lengths.sum() + len(values.lengths) + 64, np.uint8)
         length = records.join_lines(_array(data), values, out)
         return out[:length].tobytes() if length > 0 else None
 
     def _separate(self, data: bytes, values: Values) -> list[bytes]:
         present = values.lengths >= 0
         starts, ends = values.starts[present], (values.starts + values.lengths)[present]
-        kept = [data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+        kept = list(_slices(data, starts, ends))
         if (encoding := self.decoding.encoding) != "utf-8":
             kept = [record_as_utf8(value, encoding) for value in kept]
         return kept
@@ -151,6 +146,7 @@ class Fetched:
         self._data, self._table, self._stop = data, table[:count].copy(), stop
         self._goes_past_stop = len(past) > 0
         self._wanted = _committed(self._table, aborted)
+        self._samples: dict[int, bytes] = {}
 
     def epochs(self) -> list[tuple[int, int]]:
         """Each leader epoch, with its first offset here."""
@@ -163,7 +159,8 @@ class Fetched:
         shares = np.linspace(0, totals[-1], max(1, round(totals[-1] / size)) + 1)[1:-1]
         cuts = sorted({0, *np.searchsorted(totals, shares), len(self._table)})
         for start, stop in pairwise(cuts):
-            batches = Batches(self._data, self._table[start:stop], self._wanted[start:stop])
+            rows = slice(start, stop)
+            batches = Batches(self._data, self._table[rows], self._wanted[rows], self._samples)
             end = max(offset, min(int(self._table[stop - 1, NEXT_OFFSET]), self._stop))
             # A large batch is shared by several blocks.
             parts = max(1, min(int(totals[stop] - totals[start]) // size, end - offset))
@@ -171,7 +168,7 @@ class Fetched:
             yield from ((batches, first, last) for first, last in pairwise(bounds))
             offset = end
         if self._goes_past_stop and offset < self._stop:  # compaction removed what lay between
-            yield Batches(b"", self._table[:0], self._wanted[:0]), offset, self._stop
+            yield Batches(b"", self._table[:0], self._wanted[:0], {}), offset, self._stop
 
     def _value_bytes(self) -> Array:
         """An estimate for each batch. The largest compressed one shows how much they expand."""
@@ -181,8 +178,9 @@ class Fetched:
         if compressed.any():
             sample = np.argmax(sizes * compressed)
             with suppress(Exception):  # damage is reported in its place, by `decoded`
-                payload = _payload(self._data, *table[sample, [START, END, ATTRIBUTES]].tolist())
-                sizes[compressed] *= len(payload) / sizes[sample]
+                start, end, attributes = table[sample, [START, END, ATTRIBUTES]].tolist()
+                self._samples[start] = payload(self._data, start, end, attributes)
+                sizes[compressed] *= len(self._samples[start]) / sizes[sample]
         framing = np.clip(records.SHORTEST_RECORD * table[:, COUNT], 0, sizes / 2)
         estimates: Array = (sizes - framing) * self._wanted
         return estimates
@@ -206,32 +204,8 @@ def _committed(table: Array, aborted: Iterable[tuple[int, int]]) -> Array:
     return wanted
 
 
-def _payload(data: bytes, start: int, end: int, attributes: int) -> bytes:
-    """A batch's records, decompressed."""
-    if attributes == records.OLD_FORMAT:
-        return _converted(data[start:end])
-    payload = data[start + records.HEADER_BYTES : end]
-    number = attributes & records.CODEC
-    return DECOMPRESSORS[number](payload) if number else payload
-
-
-def _converted(message: bytes) -> bytes:
-    """A message from before Kafka 0.11 as records of today's format."""
-    batch, out = LegacyRecordBatch(message, message[records.MAGIC_AT]), bytearray()
-    if not batch.validate_crc():
-        raise ValueError("wrong checksum")
-    named_offset = int.from_bytes(message[: records.LENGTH_AT])
-    for old in batch:
-        record = bytearray()
-        for number in (0, old.timestamp or -1, old.offset - named_offset):
-            encode_varint(number, record.append)
-        for part in (old.key, old.value):
-            encode_varint(-1 if part is None else len(part), record.append)
-            record += part or b""
-        record += b"\0"
-        encode_varint(len(record), out.append)
-        out += record
-    return bytes(out)
+def _slices(data: bytes, starts: Array, ends: Array) -> Iterator[bytes]:
+    return map(data.__getitem__, map(slice, starts.tolist(), ends.tolist()))
 
 
 def _array(data: bytes) -> Array:

@@ -9,6 +9,7 @@ from numpy import int64, uint64
 
 from streamw2v.arrays import Bytes, Int64s
 from streamw2v.native.kernel import compiled
+from streamw2v.native.simd import copy_64
 
 # Where a batch's header has each field. The old formats share the first, second and fourth.
 FIRST_OFFSET_AT, LENGTH_AT, EPOCH_AT, MAGIC_AT, CHECKSUM_AT, ATTRIBUTES_AT = 0, 8, 12, 16, 17, 21
@@ -20,10 +21,8 @@ CODEC, APPEND_TIME, TRANSACTIONAL, CONTROL = 0x07, 0x08, 0x10, 0x20  # bits of t
 OLD_FORMAT = 1 << 16  # stands in for the attributes of a message from before Kafka 0.11
 
 # The columns of the table of batches.
-START, END, FIRST_OFFSET, NEXT_OFFSET, EPOCH, ATTRIBUTES, COUNT, PRODUCER, CHECKSUM, TIME = range(
-    10
-)
-COLUMNS = 10
+START, END, FIRST_OFFSET, NEXT_OFFSET, EPOCH = range(5)
+ATTRIBUTES, COUNT, PRODUCER, CHECKSUM, TIME, COLUMNS = range(5, 11)
 
 LF, CR = 10, 13
 TOO_LONG = 1 << 40
@@ -52,6 +51,9 @@ def _integer(data: Bytes, at: int, width: int) -> int:
 @compiled
 def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """A zigzag varint, and the index after it. That is past `end` if the number is cut short."""
+    if at < end and data[uint64(at)] < 0x80:
+        small = int64(data[uint64(at)])
+        return int(small >> 1 ^ -(small & 1)), at + 1
     bits, shift = uint64(0), 0
     while at < end and shift < 64:
         byte = data[uint64(at)]
@@ -93,14 +95,15 @@ def find_batches(data: Bytes, table: Int64s) -> int:
 
 
 @compiled
-def find_values(data: Bytes, sizes: Int64s, table: Int64s, values: Values) -> int:
-    """`data` is the records of the batches in `table`, which take `sizes` bytes each.
+def find_values(data: Bytes, starts: Int64s, ends: Int64s, table: Int64s, values: Values) -> int:
+    """`data` has the records of each batch in `table`, from its start to its end.
 
     Returns how many records there are, or -1 if one is malformed or `values` has no room.
     """
-    at = count = 0
-    for batch in range(len(sizes)):
-        batch_end, row = at + sizes[batch], table[batch]
+    count = 0
+    for batch in range(len(table)):
+        at, batch_end, row = starts[batch], ends[batch], table[batch]
+        first_offset, first_time = row[FIRST_OFFSET], row[TIME]
         has_own_times = not row[ATTRIBUTES] & APPEND_TIME  # or the broker's stands for all
         while at < batch_end:
             length, at = _varint(data, at, batch_end)
@@ -114,10 +117,11 @@ def find_values(data: Bytes, sizes: Int64s, table: Int64s, values: Values) -> in
             length, at = _varint(data, key_end, end)
             if max(length, 0) > end - at:
                 return -1
-            values.offsets[count] = row[FIRST_OFFSET] + delta
-            values.timestamps[count] = row[TIME] + later * has_own_times
-            values.key_starts[count], values.key_ends[count] = key_start, key_end
-            values.starts[count], values.lengths[count] = at, max(length, -1)
+            k = uint64(count)
+            values.offsets[k] = first_offset + delta
+            values.timestamps[k] = first_time + later * has_own_times
+            values.key_starts[k], values.key_ends[k] = key_start, key_end
+            values.starts[k], values.lengths[k] = at, max(length, -1)
             at, count = end, count + 1
     return count
 
@@ -127,7 +131,7 @@ def join_lines(data: Bytes, values: Values, out: Bytes) -> int:
     """Writes each value as a line, leaving out tombstones, and returns the length.
 
     Returns -1 if a value is empty, has several lines or holds a null byte, since the lines would
-    then not stand for the records.
+    then not stand for the records. `out` has 64 bytes to spare.
     """
     filled = lines = 0
     for record in range(len(values.starts)):
@@ -138,9 +142,12 @@ def join_lines(data: Bytes, values: Values, out: Bytes) -> int:
             length -= 1
         if not length:
             return -1
-        for k in range(length):  # unsigned indexes, or the test for negative ones stops vectorizing
-            out[uint64(filled + k)] = data[uint64(start + k)]
-        out[filled + length] = LF
+        if length <= 64 <= len(data) - start:  # a loop's end would be mispredicted for each record
+            copy_64(data, start, out, filled)
+        else:
+            for k in range(length):  # with unsigned indexes, LLVM vectorizes this
+                out[uint64(filled + k)] = data[uint64(start + k)]
+        out[uint64(filled + length)] = LF
         filled, lines = filled + length + 1, lines + 1
     breaks = 0
     for k in range(filled):  # one long loop vectorizes better than a short one for each value

@@ -166,7 +166,8 @@ def test_malformed_records_never_lead_outside_their_batch():
         data = np.frombuffer(good, np.uint8)[: rng.choice([len(good), rng.randrange(80)])].copy()
         data[rng.randrange(80) :][: rng.choice([1, 12])] = rng.choice([0, 1, 0x7E, 0xFF])
         found = records.Values(*np.zeros((6, 5), np.int64))
-        arguments = data, np.array([len(data)]), np.zeros((1, records.COLUMNS), np.int64), found
+        table = np.zeros((1, records.COLUMNS), np.int64)
+        arguments = data, np.array([0]), np.array([len(data)]), table, found
         count = records.find_values(*arguments)
         assert count == interpreted(records.find_values)(*arguments)  # which checks each index
         assert count < 0 or (found.starts + found.lengths <= len(data)).all()
