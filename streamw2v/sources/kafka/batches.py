@@ -156,7 +156,8 @@ class Fetched:
     def pieces(self, offset: int, size: int) -> Iterator[tuple[Batches, int, int]]:
         """Batches and a range of their offsets, with about `size` bytes, from `offset` on."""
         totals = np.concatenate([[0], np.cumsum(self._value_bytes())])
-        shares = np.linspace(0, totals[-1], max(1, round(totals[-1] / size)) + 1)[1:-1]
+        count = max(1, int(totals[-1] / size + 0.25))  # too few cost less than too many
+        shares = np.linspace(0, totals[-1], count + 1)[1:-1]
         cuts = sorted({0, *np.searchsorted(totals, shares), len(self._table)})
         for start, stop in pairwise(cuts):
             rows = slice(start, stop)

@@ -56,6 +56,7 @@ class Connection:
         self._in_use = threading.Lock()
         self._offered: dict[int, tuple[int, int]] = {}  # versions, by the request's key
         self._requests = 0
+        self._buffer = bytearray()  # for each answer in turn, as new memory costs more than a copy
         self._throttled_until = 0.0
 
     def ask(self, request: Any, extra_seconds: float = 0, newest: int = sys.maxsize) -> Any:
@@ -129,24 +130,27 @@ class Connection:
         self._socket.settimeout(PATIENCE + extra_seconds + throttled)
         self._socket.sendall(request.encode(framed=True, header=True))
 
-        start = self._receive(bytearray(FRAME_START.size), 0)
-        length, number = FRAME_START.unpack(start)
+        length, number = FRAME_START.unpack(self._receive(FRAME_START.size))
         if number != self._requests or length < 4:
             raise ConnectionError("the answer is not in Kafka's protocol")
-        frame = memoryview(self._receive(bytearray(length), 4))
+        frame = self._receive(length, filled=4)  # the number is skipped
         kind, header = request.header.get_response_class(), io.BytesIO(frame[:LONGEST_HEADER])
         kind.parse_header(header)
         answer = kind.decode(frame[header.tell() :])
         self._throttled_until = time.monotonic() + getattr(answer, "throttle_time_ms", 0) / 1000
         return answer
 
-    def _receive(self, buffer: bytearray, filled: int) -> bytearray:
+    def _receive(self, length: int, filled: int = 0) -> memoryview:
+        """What it gives lasts until the next call. kafka-python copies all that it decodes."""
         assert self._socket
-        while filled < len(buffer):
-            if not (count := self._socket.recv_into(memoryview(buffer)[filled:])):
+        if len(self._buffer) < length:
+            self._buffer = bytearray(length + length // 8)
+        frame = memoryview(self._buffer)[:length]
+        while filled < length:
+            if not (count := self._socket.recv_into(frame[filled:])):
                 raise ConnectionError(HUNG_UP)
             filled += count
-        return buffer
+        return frame
 
     def _disconnect(self) -> None:
         link, self._socket = self._socket, None
