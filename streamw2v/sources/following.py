@@ -8,7 +8,7 @@ import logging
 import os
 import time
 from collections import OrderedDict
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ import xxhash
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.sources import listing, rotation
 from streamw2v.sources.base import SILENCE, Block, Positions
+from streamw2v.sources.passing_over import PassedOver
 from streamw2v.sources.reading import (
     ContentChangedError,
     FileMovedError,
@@ -35,8 +36,6 @@ REVIEW_EVERY = 5.0  # seconds, for what no change to a file's size or time annou
 MOST_OPEN = 64  # the files that grew last stay open, so that they can be read even once deleted
 MOST_ARCHIVES = 8  # being read at once; each holds a decompressor
 CHUNKS_IN_A_ROW = 8  # from one file, while others wait
-SHORTEST_ARCHIVE = 10  # bytes that tell it from text
-MOST_REPORTED = 10_000  # skipped paths that are remembered, so as to name each once
 PRUNE_EVERY = 100  # departed files
 
 log = logging.getLogger(__name__)
@@ -63,12 +62,7 @@ class FollowSource(PathSource):
         self._followed: dict[Identity, Followed] = {}
         self._unread: OrderedDict[Identity, None] = OrderedDict()  # in the order of reading
         self._open: OrderedDict[Identity, None] = OrderedDict()  # from the longest idle on
-        self._passed_over: dict[Identity, Seen] = {}  # until they change
-        # Some are passed over as copies, as archives that are trained, or as unreadable.
-        self._originals: dict[Identity, FileReader] = {}
-        self._finished: dict[Identity, int] = {}  # the serial of each one's bookmark
-        self._failed: set[Identity] = set()
-        self._reported: set[str] = set()
+        self._passed_over = PassedOver(self.bookmarks, self._watcher.is_input)
         self._departures = 0
         self._next_look = self._next_review = 0.0
         self._dealt_with: dict[Identity, Seen] | None = None  # a look that left nothing to do
@@ -116,13 +110,12 @@ class FollowSource(PathSource):
             return
         if now >= self._next_review:
             self._next_review = now + REVIEW_EVERY
-            self._reconsider(self._failed.copy())
+            self._passed_over.drop_unreadable()
         for key, followed in list(self._followed.items()):
             if found.get(key) != followed.seen or followed.file.has_unfinished_record:
                 yield from self._catch_up(key, found.get(key))
-        self._reconsider([key for key, seen in self._passed_over.items() if found.get(key) != seen])
-        self._reconsider([key for key, file in self._originals.items() if not file.is_intact()])
-        if new := found.keys() - self._followed.keys() - self._passed_over.keys():
+        self._passed_over.drop_changed(found)
+        if new := found.keys() - self._followed.keys() - self._passed_over.files.keys():
             self._take_up({key: found[key] for key in new}, size)
         is_settled = not (new or self._unread or self._followed.keys() - found.keys())
         self._dealt_with = found if is_settled else None
@@ -130,13 +123,6 @@ class FollowSource(PathSource):
             self._departures = 0
             if self.remember and (dropped := self.bookmarks.prune()):
                 yield Block(b"", positions=dropped, followed=True)
-
-    def _reconsider(self, keys: Iterable[Identity]) -> None:
-        for key in keys:
-            del self._passed_over[key]
-            self._failed.discard(key)
-            self._originals.pop(key, None)
-            self.bookmarks.release(self._finished.pop(key, None))
 
     def _catch_up(self, key: Identity, seen: Seen | None) -> Iterator[Block]:
         followed = self._followed[key]
@@ -188,7 +174,7 @@ class FollowSource(PathSource):
             return
         except (OSError, Streamw2vError) as error:
             yield from file.whole_records()
-            self._pass_over(key, self._followed[key].seen, error)
+            self._passed_over.add_unusable(key, self._followed[key].seen, error)
             self._let_go(key)
             return
         if chunk:
@@ -251,41 +237,32 @@ class FollowSource(PathSource):
             except (ContentChangedError, FileMovedError, FileNotFoundError):
                 pass  # the next look finds it
             except (OSError, Streamw2vError) as error:
-                self._pass_over(key, seen, error)
+                self._passed_over.add_unusable(key, seen, error)
 
     def _without_copies(self, new: dict[Identity, Seen]) -> dict[Identity, Seen]:
         """Those to start on now, the oldest first."""
         archives = sum(self._followed[key].file.reader.compressed for key in self._unread)
         ready = {}
         for key, seen in sorted(new.items(), key=lambda item: (item[1].modified, item[1].path)):
+            if self._passed_over.add_if_spent(key, seen):
+                continue
             is_archive = rotation.is_archive(seen.path)
-            if seen.size < (SHORTEST_ARCHIVE if is_archive else 1):
-                self._passed_over[key] = seen
-            elif is_archive and (serial := self._finished_bookmark(seen.path)):
-                self._passed_over[key], self._finished[key] = seen, serial
-            elif is_archive and archives >= MOST_ARCHIVES:
+            if is_archive and archives >= MOST_ARCHIVES:
                 self._next_look = min(self._next_look, time.monotonic() + SILENCE)
-            elif original := rotation.original_of(seen.path, self._watcher.is_input):
-                self._passed_over[key], self._originals[key] = seen, original
-            else:
+            elif not self._passed_over.add_if_copy(key, seen):
                 ready[key] = seen
                 archives += is_archive
         return ready
-
-    def _finished_bookmark(self, path: str) -> int | None:
-        with suppress(OSError):
-            return self.bookmarks.hold_finished(Path(path).stat())
-        return None
 
     def _follow(self, key: Identity, seen: Seen, size: int) -> None:
         path = seen.path
         with self.open(path, key) as reader:
             if not self.share.has_file(reader.opening, is_whole=bool(reader.compressed)):
-                self._passed_over[key] = seen
+                self._passed_over.files[key] = seen
                 return
             is_text = self.format.name == "msgpack" or not listing.is_binary(reader)
             if not is_text and path not in self._watcher.named:
-                self._pass_over(key, seen)
+                self._passed_over.add_unusable(key, seen)
                 return
             is_older = path in self._watcher.beside_named and _fingerprint(reader) in (
                 self._older.get(path_key(OLDER_PREFIX, path), ())
@@ -294,21 +271,11 @@ class FollowSource(PathSource):
         # A file with no content yet could not be told from the next one to get its inode.
         if self.stopping or not file.reader.opening or (is_older and not file.cursor.offset):
             file.release()
-            self._passed_over[key] = seen
+            self._passed_over.files[key] = seen
             return
         self._followed[key] = Followed(file, seen, time.monotonic())
         self._unread[key] = None
         self._keep_open(key)
-
-    def _pass_over(self, key: Identity, seen: Seen, error: Exception | None = None) -> None:
-        self._passed_over[key] = seen
-        if isinstance(error, OSError):
-            self._failed.add(key)
-        if len(self._reported) > MOST_REPORTED:
-            self._reported.clear()
-        if seen.path not in self._reported:
-            self._reported.add(seen.path)
-            listing.report_skipped(seen.path, error)
 
 
 def _fingerprint(reader: FileReader) -> str:

@@ -49,7 +49,7 @@ def compression(start: bytes) -> str | None:
     return match.lastgroup if match else None
 
 
-def checked_encoding(name: str, format: str) -> str:
+def codec_name(name: str, format: str) -> str:
     """The codec's own name for itself."""
     check_encoding(name)
     name = codecs.lookup(name).name.removesuffix("-sig")

@@ -19,7 +19,7 @@ from streamw2v.sources.reading import (
     FileReader,
     Identity,
     block_encoding,
-    checked_encoding,
+    codec_name,
     identity,
 )
 
@@ -56,7 +56,7 @@ class PathSource(Source):
     ) -> None:  # fmt: skip
         self.paths = ["-" if path == "/dev/stdin" else os.fspath(path) for path in paths] or ["-"]
         self.format, self.remember, self.is_excluded = format, remember, is_excluded
-        self.encoding = checked_encoding(encoding, format.name)
+        self.encoding = codec_name(encoding, format.name)
         self._restore({})
 
     def _restore(self, positions: Positions) -> None:

@@ -27,6 +27,10 @@ WORDS = (
     "é É e\u0301 Привет ΟΔΟΣ ß ﬁ İ ǅ 中国 大学 かな カ ｶ ﾞ 한 ᄒ ᅡ ᆫ हिन्दी ٣ ² ½ "
     "１２ ： ， ’ « … ™ 🙂 \ufe0f \u200d \u00ad \u0338 \ufeff \ufffd \x1b[31m \x1b \x7f 𐐀 𠀀"
 )
+UNSPACED_WORDS = (
+    "中国 大学 生活 的 南京市 长江 大桥 東京 です コーヒー ー ｺｰﾋｰ か\u3099 人々 〇 㐀 𠀀 ⼤ 﨑 "
+    "ทำงาน ที่ บ้าน \u0e48 ພາສາ ភាសា မြန်မာ t 恤 Ａ 股 大 S É é 套餐 ， 。 \n \u200d"
+)
 FORMS = [
     "#", "##", "###", "####", "######", "##:##", "##:##:##", "####-##-##", "##/Oct/####", "+####",
     "#.##.###.#", "[####]", "hh:hh:hh:hh:hh:hh", "hhhh::hhhh", "hhhhhh", "hhhhhhhhh", "hhhh-hhhh",
@@ -99,11 +103,8 @@ def test_invalid_bytes_are_those_that_python_rejects(name):
 @pytest.mark.parametrize("user_dict", [(), ("東京です", "ทำงานที่", "大学生活", "É套餐")])
 def test_runs_that_are_segmented_together_come_out_as_each_does_alone(user_dict):
     rng, settings = random.Random(3), Settings(user_dict=user_dict)
-    words = (
-        "中国 大学 生活 的 南京市 长江 大桥 東京 です コーヒー ー ｺｰﾋｰ か\u3099 人々 〇 㐀 𠀀 ⼤ 﨑 ทำงาน "
-        "ที่ บ้าน ่ ພາສາ ភាសា မြန်မာ t 恤 Ａ 股 大 S É é 套餐 ， 。 \n \u200d"
-    ).split(" ")
-    piles = [word + "่" * 70 + "中国大学" for word in ("ก", "中国")]
+    words = UNSPACED_WORDS.split(" ")
+    piles = [word + "\u0e48" * 70 + "中国大学" for word in ("ก", "中国")]
     runs = ["".join(rng.choices(words, k=rng.randint(1, 12))) for _ in range(4000)]
     reader, split = TokenReader(settings), Tokenizer(settings).split
     for text in ("\n".join(runs), " ".join(piles + runs[:50]), "東京です" * 1500 + "。ปี"):

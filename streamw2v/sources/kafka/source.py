@@ -22,7 +22,7 @@ from streamw2v.sources.kafka.config import client_settings
 from streamw2v.sources.kafka.offsets import LATEST, UNKNOWN, saved_positions, starting_point
 from streamw2v.sources.kafka.partitions import NO_BROKER, Partition, Partitions
 from streamw2v.sources.kafka.watcher import Watcher
-from streamw2v.sources.reading import checked_encoding
+from streamw2v.sources.reading import codec_name
 
 NEW_TOPIC_SECONDS = 2.0  # a topic that was just created may not be known to every broker
 
@@ -50,7 +50,7 @@ class KafkaSource(Source):
         if not self.topics:
             raise UsageError("--kafka needs something to read; add --topic NAME.")
         self.group, self.start_at, self.until_end = group, start_at, until_end
-        self.format, self.encoding = format, checked_encoding(encoding, format)
+        self.format, self.encoding = format, codec_name(encoding, format)
         self._when = starting_point(start_at)
         self._partitions = Partitions({}, self._when, until_end)
         self._decoding: Decoding | None = None  # nothing is fetched until blocks are asked for
