@@ -61,7 +61,7 @@ class Pass:
         self._source, self._reader, self._rate = source, reader, rate
         self._is_new, self._repeats, self._replay = is_new, repeats, replay
         self._batch = self._model.settings.batch_words
-        self._blocks = source.blocks(self._batch * BYTES_PER_TOKEN)
+        self._blocks = reader.blocks_of(source, self._batch * BYTES_PER_TOKEN)
         self._ended = self._abandoned = False
         self._spare = 0  # tokens to replay before the source is asked again
         self._error: BaseException | None = None
