@@ -137,6 +137,10 @@ class Source:
         """Blocks of about `size` bytes, and None after each tenth of a second with nothing."""
         raise NotImplementedError
 
+    def has_more(self) -> bool:
+        """Whether `blocks` is sure to give its next, or end, without waiting for input."""
+        return False
+
     def stop(self) -> None:
         """End `blocks` once all that was already read is given out. Safe in a signal handler."""
         self.stopping = True

@@ -110,8 +110,8 @@ class Bookmarks:
         self._free.remove(serial)
         return serial
 
-    def knows(self, path: str) -> bool:
-        return real_path(path) in self._latest
+    def knows(self, real_path: bytes) -> bool:
+        return real_path in self._latest
 
     def find(self, path: str, identity: Identity, open_file: OpenFile) -> Place | None:
         """Where to go on in this file: after the longest part that a bookmark vouches for.

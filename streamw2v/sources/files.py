@@ -103,6 +103,9 @@ class FileSource(PathSource):
                 self._current_bytes = 0
                 self._earlier_bytes += item.size or 0
 
+    def has_more(self) -> bool:
+        return self.can_reread
+
     def fraction_done(self) -> float | None:
         if not self._total_bytes:
             return None
@@ -209,7 +212,7 @@ class FileSource(PathSource):
             start, record = file.cursor.offset, file.cursor.record
             if self.stopping:  # the search for its bookmark was cut short
                 return
-            if not start and self.bookmarks.knows(path):
+            if not start and self.bookmarks.knows(file.real_path):
                 log.info("%s has been replaced, so it is read from its start.", path)
             is_old = start > 0
             for block in self._blocks_to_end(file):

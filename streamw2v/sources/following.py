@@ -89,6 +89,9 @@ class FollowSource(PathSource):
             for followed in self._followed.values():
                 followed.file.reader.close()
 
+    def has_more(self) -> bool:
+        return bool(self._unread)
+
     def _older_generations(self) -> dict[str, list[str]]:
         """Those beside each named file. They are not input, unlike any that rotation adds later."""
         self._watcher.look()

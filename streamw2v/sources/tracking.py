@@ -96,7 +96,7 @@ class TrackedFile:
         self.reader, self.cursor = place.reader, place.cursor
         path = self.reader.path
         self._cutter = new_cutter(source.format, path, size, self.cursor, self.reader.encoding)
-        self._real_path = real_path(path)
+        self.real_path = real_path(path)
         if source.format.is_table:
             self._table_key = path_key(TABLE_PREFIX, path)
             self._find_header()
@@ -108,7 +108,7 @@ class TrackedFile:
     def renamed(self, path: str) -> None:
         if path != self.reader.path:
             self.reader.path = self._cutter.origin = path
-            self._real_path = real_path(path)
+            self.real_path = real_path(path)
 
     def full_blocks(self, chunk: bytes) -> Iterator[Block]:
         for block in self._cutter.feed(chunk):
@@ -142,7 +142,7 @@ class TrackedFile:
     def _marked(self, block: Block | None, finished: str | None = None) -> Iterator[Block]:
         """With no block, an empty one carries any change to the bookmark."""
         source = self._source
-        changes = {**source.bookmarks.move(self._place, self._real_path, finished)}
+        changes = {**source.bookmarks.move(self._place, self.real_path, finished)}
         table = self._cutter.table
         if source.follows and table and table.columns:
             saved: list[Any] = [table.delimiter, [*table.columns]]

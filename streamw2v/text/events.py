@@ -1,6 +1,7 @@
 """Blocks of single events to their items, with a user and a time for each."""
 
 import time
+from collections.abc import Generator
 from functools import partial
 from operator import attrgetter
 from types import MappingProxyType
@@ -12,7 +13,7 @@ from streamw2v.arrays import Array, Bytes, Int64s, UInt32s, UInt64s
 from streamw2v.errors import UsageError
 from streamw2v.native.kernel import compiled
 from streamw2v.settings import Settings
-from streamw2v.sources.base import Block, Format, Positions
+from streamw2v.sources.base import Block, Format, Positions, Source
 from streamw2v.text import times as clock
 from streamw2v.text.cleaning import Cleaner
 from streamw2v.text.event_columns import Columns, LineColumns, TableColumns
@@ -52,6 +53,10 @@ class EventReader(TokenReader):
         self._columns = LineColumns() if format.name == "text" else kind(format, key, time)
         self._null_users = users_of(NULL_KEYS.split())
         self._null_items = split(NULL_CELLS if format.is_table else b"").keys
+
+    def blocks_of(self, source: Source, size: int) -> Generator[Block | None, None, None]:
+        """Never bundled, since each file's events have an order of their own."""
+        return source.blocks(size)
 
     def read(self, block: Block) -> TokenText:
         block = block.decoded()

@@ -8,6 +8,7 @@ from streamw2v.native.simd import bytes_at_most, copy_64, count_trailing_zeros, 
 from streamw2v.text.keys import NO_KEY, key_of
 from streamw2v.text.layout import (
     COPY,
+    FENCE,
     ICU,
     JIEBA,
     KEY,
@@ -28,11 +29,11 @@ from streamw2v.text.layout import (
     Missed,
     Tables,
 )
-from streamw2v.text.scanning import LOWER_CASE, is_upper, letter_bits
+from streamw2v.text.scanning import LOWER_CASE, PLUS, is_upper, letter_bits
 from streamw2v.text.shapes import is_boundary, next_wide_piece, piece_edge, write_key
 from streamw2v.text.utf8 import bytes_between, copy, han_leads
 
-FULL_STOP, COLON, HYPHEN, UNDERSCORE = b".:-_"
+FULL_STOP, COLON, HYPHEN, UNDERSCORE, AT_SIGN = b".:-_@"
 AHEAD = 8  # holes whose slots are on their way from memory
 
 
@@ -89,6 +90,22 @@ def _run_at(text: Bytes, start: int) -> tuple[int, int]:
 
 
 @compiled
+def _fence_pluses(text: Bytes, start: int, end: int) -> bool:
+    """Cuts a piece such as `red+shoes+10`, which will hardly come again. Says whether it did.
+
+    Outside timestamps, the rules read a plus only in an email address and beside another plus.
+    """
+    found = False
+    for at in range(start, end):
+        if text[at] == AT_SIGN:
+            return False
+    for at in range(start, end):
+        if text[at] == PLUS and text[at - 1] != PLUS and text[at + 1] != PLUS:
+            text[at], found = FENCE, True
+    return found
+
+
+@compiled
 def _first_slot(memo: Memo, key: uint64) -> uint64:
     return uint64(mix(key, uint64(memo.salt)) & uint64(len(memo.slots) - 1))
 
@@ -131,7 +148,7 @@ def _expand(
 def split(text: Bytes, length: int, tables: Tables, memo: Memo, out: Bytes, missed: Missed) -> int:
     """Writes the tokens of text[:length] to `out`, and returns how many bytes they take.
 
-    Each piece that the memo lacks leaves a hole, and goes to `missed`.
+    Each piece that the memo lacks leaves a hole, and goes to `missed`. `text` may be changed.
     """
     i = o = holes = 0
     keys = missed.lines[RULES]
@@ -170,6 +187,9 @@ def split(text: Bytes, length: int, tables: Tables, memo: Memo, out: Bytes, miss
         template = _template_of(memo, key) if key != NO_KEY else 0
         if template:
             o = _expand(memo.templates, template, text, start, out, o)[1]
+            continue
+        if kind == RULES and start < wide_start and _fence_pluses(text, start, i):
+            i = start
             continue
         hole, holes = missed.holes[holes], holes + 1
         hole[PLACE], hole[START], hole[LENGTH] = o, start, size

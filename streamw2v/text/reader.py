@@ -3,7 +3,7 @@
 import logging
 import re
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Generator, Iterable
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +13,8 @@ import numpy as np
 from streamw2v.arrays import Array
 from streamw2v.errors import Streamw2vError
 from streamw2v.settings import Settings
-from streamw2v.sources.base import PLAIN_TEXT, Block, Format, Part, Positions
+from streamw2v.sources.base import PLAIN_TEXT, Block, Format, Part, Positions, Source
+from streamw2v.sources.bundles import Bundle, bundled
 from streamw2v.sources.reading import compression
 from streamw2v.text import sniffing
 from streamw2v.text.cleaning import Cleaned, clean_spaces
@@ -71,8 +72,14 @@ class TokenReader:
 
         return BlockTokenizer(self._settings)
 
+    def blocks_of(self, source: Source, size: int) -> Generator[Block | None, None, None]:
+        """What to `read` for training."""
+        return bundled(source, size)
+
     def read(self, block: Block) -> TokenText:
         """Raises if the input is unusable from its start."""
+        if isinstance(block, Bundle):
+            return _joined([self.read(member) for member in block.blocks])
         block = block.decoded()
         if block.tokenized:
             ready = self._tokenizer.ready_tokens(b"\n".join(records_of(block)))
@@ -192,6 +199,15 @@ class TokenReader:
                 "if the input is in another encoding, name it with --encoding.",
                 position(block, first),
             )
+
+
+def _joined(texts: list[TokenText]) -> TokenText:
+    return TokenText(
+        np.frombuffer(b"\n".join([text.data.data for text in texts]), np.uint8),
+        sum(text.records for text in texts),
+        sum(text.skipped for text in texts),
+        {key: value for text in texts for key, value in text.positions.items()},
+    )
 
 
 def _extractor(format: Format) -> Extractor | None:

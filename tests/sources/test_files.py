@@ -16,9 +16,11 @@ import pytest
 import xxhash
 
 from streamw2v.errors import Streamw2vError
+from streamw2v.settings import Settings
 from streamw2v.sources import bookmarks, files
 from streamw2v.sources.base import Format
 from streamw2v.sources.files import FileSource
+from streamw2v.text.reader import TokenReader
 from tests.support.logs import STYLES, merged, rotate
 
 
@@ -344,3 +346,24 @@ def test_waiting_on_a_terminal_is_said(caplog):
     assert "Waiting for text on the terminal" in caplog.text
     os.close(ours)
     os.close(theirs)
+
+
+def test_small_files_are_trained_together_and_each_keeps_its_place(model, caplog):
+    for number in range(100):
+        Path(f"{number:03}.txt").write_bytes(b"file %d\nhas no last newline" % number)
+    Path("050.txt").write_bytes(b"some sound words\nand a \xffdamaged one")
+    Path("zzz.gz").write_bytes(gzip.compress(lines("cut", 5000))[:-2000])
+    source, reader, texts = FileSource(["."]), TokenReader(Settings()), []
+    source.start({})
+    with pytest.raises(Streamw2vError, match="cannot be read to its end"):
+        for block in reader.blocks_of(source, 20_000):
+            texts.append(reader.read(block))
+            model.positions = merged(model.positions, block.positions)
+    found = b"\n".join(text.data.tobytes() for text in texts).splitlines()
+    found = [b" ".join(line.split()) for line in found if line.strip()]
+    assert found[:4] == [b"file 0", b"has no last newline", b"file 1", b"has no last newline"]
+    assert found[198:201] == [b"file 99", b"has no last newline", b"cut line 0"]
+    assert sum(text.records for text in texts) == len(found)
+    assert len(texts) < 15
+    assert "line 2 of 050.txt" in caplog.text
+    assert model.run(*sorted(map(str, Path().glob("*.txt")))) == b""
