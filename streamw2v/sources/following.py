@@ -4,8 +4,6 @@ A renamed file is known by its inode. One that is truncated or deleted gives up 
 the copy or archive that has its content takes the bookmark over. While both exist, the copy waits.
 """
 
-import logging
-import os
 import time
 from collections import OrderedDict
 from collections.abc import Generator, Iterator
@@ -15,7 +13,7 @@ from pathlib import Path
 
 import xxhash
 
-from streamw2v.errors import Streamw2vError, UsageError
+from streamw2v.errors import Streamw2vError
 from streamw2v.sources import listing, rotation
 from streamw2v.sources.base import SILENCE, Block, Positions
 from streamw2v.sources.passing_over import PassedOver
@@ -26,7 +24,7 @@ from streamw2v.sources.reading import (
     Identity,
 )
 from streamw2v.sources.tracking import PathSource, TrackedFile, path_key
-from streamw2v.sources.watching import Seen, Watcher
+from streamw2v.sources.watching import Seen, Watcher, check_path
 
 OLDER_PREFIX = "older:"
 LOOKING_SHARE = 0.01  # of the time, unless that would leave a line waiting past LONGEST_PAUSE
@@ -37,8 +35,6 @@ MOST_OPEN = 64  # the files that grew last stay open, so that they can be read e
 MOST_ARCHIVES = 8  # being read at once; each holds a decompressor
 CHUNKS_IN_A_ROW = 8  # from one file, while others wait
 PRUNE_EVERY = 100  # departed files
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -56,7 +52,7 @@ class FollowSource(PathSource):
 
     def start(self, positions: Positions) -> Positions:
         for path in self.paths:
-            _check_path(path)
+            check_path(path)
         self._restore(positions)
         self._watcher = Watcher(self.paths, self.is_excluded)
         self._followed: dict[Identity, Followed] = {}
@@ -223,13 +219,7 @@ class FollowSource(PathSource):
         """
         self.bookmarks.refresh()
         ready = self._without_copies(new)
-        names = {rotation.live_name(seen.path) for seen in ready.values()}
-        unsettled = {
-            name
-            for followed in self._followed.values()
-            if (name := rotation.live_name(followed.file.reader.path)) in names
-            and not followed.file.reader.is_intact(at_path=followed.is_listed)
-        }
+        unsettled = self._unsettled({rotation.live_name(seen.path) for seen in ready.values()})
         for key, seen in ready.items():
             if self.stopping:
                 return
@@ -241,6 +231,15 @@ class FollowSource(PathSource):
                 pass  # the next look finds it
             except (OSError, Streamw2vError) as error:
                 self._passed_over.add_unusable(key, seen, error)
+
+    def _unsettled(self, names: set[str]) -> set[str]:
+        """Those of the live names that have a followed generation which is no longer intact."""
+        return {
+            name
+            for followed in self._followed.values()
+            if (name := rotation.live_name(followed.file.reader.path)) in names
+            and not followed.file.reader.is_intact(at_path=followed.is_listed)
+        }
 
     def _without_copies(self, new: dict[Identity, Seen]) -> dict[Identity, Seen]:
         """Those to start on now, the oldest first."""
@@ -276,6 +275,14 @@ class FollowSource(PathSource):
             file.release()
             self._passed_over.files[key] = seen
             return
+        # If it has changed since it was judged, it may be the next copy, with the same inode.
+        status = file.reader.status()
+        is_stale = rotation.is_rotated(path) and (status.st_size, status.st_mtime_ns) != seen[1:]
+        if is_stale and (
+            self._passed_over.add_if_copy(key, seen) or self._unsettled({rotation.live_name(path)})
+        ):
+            file.release()
+            return
         self._followed[key] = Followed(file, seen, time.monotonic())
         self._unread[key] = None
         self._keep_open(key)
@@ -283,15 +290,3 @@ class FollowSource(PathSource):
 
 def _fingerprint(reader: FileReader) -> str:
     return xxhash.xxh3_64_hexdigest(reader.read_fully(1 << 16))
-
-
-def _check_path(path: str) -> None:
-    place = Path(path)
-    if path == "-" or (place.exists() and not place.is_file() and not place.is_dir()):
-        raise UsageError("--follow takes files and directories; a pipe is read to its end anyway.")
-    try:
-        os.close(os.open(path, os.O_RDONLY))
-    except OSError as error:
-        if not isinstance(error, FileNotFoundError) or not place.parent.is_dir():
-            raise listing.unreadable(path, error) from None
-        log.warning("%s does not exist yet; waiting for it.", path)

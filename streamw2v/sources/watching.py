@@ -1,5 +1,6 @@
 """Finds the files that are followed, cheaply enough to be asked several times a second."""
 
+import logging
 import math
 import os
 import stat
@@ -9,11 +10,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from streamw2v.errors import UsageError
 from streamw2v.sources import listing, rotation
 from streamw2v.sources.reading import Identity
 
 RELIST_EVERY = 30.0  # seconds, for changes that leave a directory's time alone
 COARSEST_CLOCK = 2.0  # a directory this fresh may change again with no change to its time
+
+log = logging.getLogger(__name__)
 
 
 class Seen(NamedTuple):
@@ -98,6 +102,21 @@ class Watcher:
         modified = _modified(folder)
         is_settled = abs(time.time() - modified / 1e9) > COARSEST_CLOCK
         self._folders[folder] = modified if is_settled else None
+
+
+def check_path(path: str) -> None:
+    """Raises if it cannot be followed."""
+    try:
+        mode = stat.S_IFIFO if path == "-" else Path(path).stat().st_mode
+        if not stat.S_ISREG(mode) and not stat.S_ISDIR(mode):
+            raise UsageError(
+                "--follow takes files and directories; a pipe is read to its end anyway."
+            )
+        os.close(os.open(path, os.O_RDONLY))
+    except OSError as error:
+        if not isinstance(error, FileNotFoundError) or not Path(path).parent.is_dir():
+            raise listing.unreadable(path, error) from None
+        log.warning("%s does not exist yet; waiting for it.", path)
 
 
 def _state(path: str) -> tuple[int, int, int, int] | None:

@@ -15,7 +15,7 @@ import pytest
 
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.settings import Settings
-from streamw2v.sources import bookmarks, following
+from streamw2v.sources import bookmarks, following, rotation
 from streamw2v.sources.base import PLAIN_TEXT, Format
 from streamw2v.sources.following import FollowSource
 from streamw2v.text.reader import TokenReader
@@ -158,6 +158,23 @@ def test_the_real_logrotate(style, tmp_path):
     trainer.catch_up()
     assert len(written) == 3200
     assert Counter(trainer.lines) == Counter(written)
+
+
+def test_a_copy_that_takes_the_inode_of_one_just_judged_is_judged_again(monkeypatch):
+    LOG.touch()
+    trainer, copy, original_of = Trainer(LOG), LOG.with_name("app.log.1"), rotation.original_of
+    copy.write_text("the first generation\n")
+    LOG.write_text("and the second generation\n")
+
+    def judge_then_rotate(path, is_input):
+        verdict, older = original_of(path, is_input), LOG.with_name("app.log.2.gz")
+        if path == str(copy) and not older.exists():
+            older.write_bytes(gzip.compress(copy.read_bytes()))
+            copy.write_bytes(LOG.read_bytes())
+        return verdict
+
+    monkeypatch.setattr(rotation, "original_of", judge_then_rotate)
+    assert sorted(trainer.catch_up()) == ["and the second generation", "the first generation"]
 
 
 def test_an_archive_that_gets_its_date_while_it_is_read_counts_once():
