@@ -218,24 +218,22 @@ class MsgpackCutter(Cutter):
         super().__init__(origin, size, cursor)
         self._unpacker = msgpack.Unpacker(max_buffer_size=2 * MAX_RECORD_BYTES)
         self._out_of_data = msgpack.OutOfData
-        self._records: list[bytes] = []
-        self._framed = 0  # bytes of the stream that are in whole objects
-        self._given = 0
+        self._edges = [0]  # in the stream, of the whole objects that are pending
 
     def feed(self, chunk: bytes) -> Iterator[Block]:
         self.pending += chunk
         self._unpacker.feed(chunk)
-        while record := self._next_record():
-            self._records.append(record)
-            if self._framed - self._given >= self.size and (block := self.whole_records()):
-                yield block
+        while self._frame_a_block() and (block := self.whole_records()):
+            yield block
 
     def whole_records(self) -> Block | None:
-        if not self._records:
+        if len(self._edges) == 1:
             return None
-        block = Block(self._records, self.origin, self.cursor.record)
-        self.cursor.advance(b"".join(self._records), len(self._records))
-        self._records, self._given = [], self._framed
+        edges = (np.array(self._edges) - self._edges[0]).tolist()
+        data, self._edges = self._take(edges[-1]), self._edges[-1:]
+        records = [*map(data.__getitem__, map(slice, edges, edges[1:]))]
+        block = Block(records, self.origin, self.cursor.record)
+        self.cursor.advance(data, len(records))
         return block
 
     def empty_block(self) -> Block:
@@ -247,21 +245,25 @@ class MsgpackCutter(Cutter):
         log.warning("%s ends in the middle of msgpack record %d.", self.origin, self.cursor.record)
         return Block([], self.origin, self.cursor.record, skipped=1)
 
-    def _next_record(self) -> bytes | None:
+    def _frame_a_block(self) -> bool:
+        """Says whether enough whole objects have come for one."""
+        edges, skip, tell = self._edges, self._unpacker.skip, self._unpacker.tell
+        full = edges[0] + self.size
         try:
-            self._unpacker.skip()
+            while edges[-1] < full:
+                skip()
+                edges.append(tell())
         except self._out_of_data:
-            if len(self.pending) > MAX_RECORD_BYTES:
+            if len(self.pending) - (edges[-1] - edges[0]) > MAX_RECORD_BYTES:
                 raise self._lost(f"is over the limit of {MAX_RECORD_BYTES >> 20} MiB") from None
-            return None
+            return False
         except ValueError:
             raise self._lost("is not valid msgpack, or is nested too deeply") from None
-        start, self._framed = self._framed, self._unpacker.tell()
-        return self._take(self._framed - start)
+        return True
 
     def _lost(self, reason: str) -> Streamw2vError:
         return Streamw2vError(
-            f"Record {self.cursor.record + len(self._records)} of {self.origin} {reason}, so the "
+            f"Record {self.cursor.record + len(self._edges) - 1} of {self.origin} {reason}, so the "
             "records after it cannot be found; check --format, or repair the input."
         )
 

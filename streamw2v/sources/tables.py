@@ -42,7 +42,9 @@ def columns_named(name: str, columns: Sequence[str]) -> list[int]:
     ]
 
 
-def first_rows(data: bytes, format: str, encoding: str = "utf-8") -> list[Row]:
+def first_rows(
+    data: bytes, format: str, encoding: str = "utf-8", most: int = HEADER_LINES
+) -> list[Row]:
     """The row that starts at each of the first lines, once for each delimiter. None is blank."""
     lines = [
         line.decode(encoding, MARK_UNDECODABLE)
@@ -51,7 +53,7 @@ def first_rows(data: bytes, format: str, encoding: str = "utf-8") -> list[Row]:
     declared = _EXCEL_DELIMITER.fullmatch(lines[0]) if lines else None
     delimiters = declared[1] if declared and declared[1] in DELIMITERS["csv"] else None
     rows = []
-    for number in range(bool(delimiters), len(lines)):
+    for number in range(bool(delimiters), min(most, len(lines))):
         readings = []
         for delimiter in delimiters or DELIMITERS[format]:
             reader = csv.reader(lines[number:], delimiter=delimiter, skipinitialspace=True)
@@ -168,7 +170,10 @@ class TableCutter(WholeLineCutter):
 
     def _read_header(self, start: bytes) -> int:
         """Sets `table` if it can. Returns where its rows begin."""
-        rows = first_rows(start, self.format.name, self.encoding)
+        rows = first_rows(start, self.format.name, self.encoding, most=1)
+        header = find_header(rows, self.format.fields) if self.format.header else None
+        if not (header and header.filled > 1):  # or else no later row could change the answer
+            rows = first_rows(start, self.format.name, self.encoding)
         if not rows:
             return 0
         lines = start.splitlines(keepends=True)

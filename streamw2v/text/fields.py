@@ -17,10 +17,11 @@ from streamw2v.text.mistakes import EVENTS_ADVICE
 from streamw2v.text.objects import UNDECODABLE, decode_leniently, field_advice, follow, malformed
 from streamw2v.text.screening import Fault, records_of
 from streamw2v.text.tokenizer import ready_token
-from streamw2v.text.values import Entry, Values, gathered
+from streamw2v.text.values import Entry, Values, gathered, joined
 
 Value = str | list[str | int]
 PIECE_BYTES = 1 << 20  # a longer JSON value is decoded this much at a time
+PART_RECORDS = 64
 RECORDS_TO_SEE_A_FIELD = 1000
 _COLOURED = re.compile(rb"\x1b\[[\d;]*m")
 
@@ -66,14 +67,27 @@ class FieldExtractor:
         records = block.data
         if isinstance(records, list) and records and records[0].startswith(sniffing.SCHEMA_ID):
             records = [r[5:] if r.startswith(sniffing.SCHEMA_ID) else r for r in records]
+        if self._format != "jsonl" and records is not block.data:
+            return self._noted(gathered(self.entries(block)))
         with suppress(*UNDECODABLE):
-            if self._format == "jsonl" or records is block.data:
-                return self._noted(self._all_at_once(records))
-        return self._noted(gathered(self.entries(block)))
+            return self._noted(self._all_at_once(records))
+        return self._noted(joined(list(self._in_parts(block))))
+
+    def _in_parts(self, block: Block) -> Iterator[Values]:
+        """So that a few odd records do not slow down all the others."""
+        records, is_lines = records_of(block), isinstance(block.data, bytes)
+        for first in range(0, len(records), PART_RECORDS):
+            part = records[first : first + PART_RECORDS]
+            try:
+                yield self._all_at_once(part)
+            except UNDECODABLE:
+                yield gathered(self._entries(part, first, is_lines))
 
     def entries(self, block: Block) -> Iterator[Entry]:
-        is_lines = isinstance(block.data, bytes)
-        for place, record in enumerate(records_of(block)):
+        return self._entries(records_of(block), 0, isinstance(block.data, bytes))
+
+    def _entries(self, records: list[bytes], first: int, is_lines: bool) -> Iterator[Entry]:
+        for place, record in enumerate(records, first):
             if is_lines and (not record or record.isspace()):
                 yield Entry(place, is_blank=True)
             elif len(record) > MAX_RECORD_BYTES:
@@ -123,9 +137,9 @@ class FieldExtractor:
         if None in values and (None,) * len(columns) in zip(*columns, strict=True):
             raise ValueError
         lists = [value for value in values if type(value) is list]
-        first = data if isinstance(data, bytes) else data[0]
+        whole = data if isinstance(data, bytes) else b"".join(data)
         ready = token_lines(lists)
-        if lists and any(field.is_from_journald(first) for field in self._fields):
+        if lists and any(field.is_from_journald(whole) for field in self._fields):
             raise ValueError
         if b"27 91 " in ready and any(map(_is_coloured, lists)):
             raise ValueError

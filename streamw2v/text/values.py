@@ -48,6 +48,15 @@ def gathered(entries: Iterable[Entry]) -> Values:
     return Values(text, ready, len(records) - len(faults), faults)
 
 
+def joined(parts: list[Values]) -> Values:
+    return Values(
+        b"\n".join([part.text for part in parts if part.text]),
+        b"\n".join([part.ready for part in parts if part.ready]),
+        sum(part.used for part in parts),
+        [fault for part in parts for fault in part.faults],
+    )
+
+
 def without_flaws(entries: Iterable[Entry], reason: tuple[str, str]) -> Iterator[Entry]:
     """For a garbled block, in which only flawless text can be trusted."""
     for entry in entries:

@@ -367,3 +367,13 @@ def test_a_table_or_item_ids_are_refused_unless_the_user_insists(
 def test_logs_and_prose_are_not_taken_for_tables(text, caplog):
     assert reader(refuse=["--format", "--tokenizer"]).read(Block(text.encode())).records
     assert not caplog.text
+
+
+def test_a_few_odd_records_among_many_are_each_found_at_their_line(caplog):
+    lines = [b'{"text": "word%s"}' % (b"s" * (number % 3)) for number in range(500)]
+    lines[130], lines[131], lines[400] = b"", b'{"text": ', b'{"other": 1}'
+    reader = TokenReader(Settings(), Format("jsonl", ("text",)))
+    read = reader.read(Block(b"\n".join(lines)))
+    assert read.data.tobytes().split() == [line[10:-2] for line in lines if b"word" in line]
+    assert (read.records, read.skipped) == (497, 2)
+    assert "line 132 of input is not valid JSON" in caplog.text
