@@ -1,6 +1,6 @@
-"""What reading costs: tables against JSON lines, followed files, a huge record, plain input.
+"""What reading costs: tables against JSON lines, followed files, a huge record, small files.
 
-    python benchmarks/sources.py formats following idle huge-record plain
+    python benchmarks/sources.py formats following idle huge-record small-files plain
 
 `plain` also runs another checkout, such as the last release, if BASELINE names its folder.
 CORPUS may name a plain text file to use in place of the Wikipedia text.
@@ -21,6 +21,7 @@ from rigs import COMMAND
 from rigs.services import running, service, wait_for
 
 FAST = ["--replay", "0"]  # so that training hides as little of the reading as it can
+SMALL_FILES = 10_000
 IDLE_FILES = 1000
 IDLE_SECONDS = 10
 
@@ -100,6 +101,20 @@ def huge_record(folder, rounds):
         harness.row(name, f"{path.stat().st_size / 1e6:.0f}", *(f"{peak:.0f}" for peak in peaks))
 
 
+def small_files(folder, rounds):
+    text, tree = wikipedia(folder).read_text()[: SMALL_FILES * 1000], folder / "tree"
+    tree.mkdir()
+    for number in range(SMALL_FILES):
+        (tree / f"{number}.txt").write_text(text[number * 1000 :][:1000] + "\n")
+    (folder / "whole.txt").write_text(text)
+    inputs = {"one file": folder / "whole.txt", f"{SMALL_FILES:,} files": tree}
+    runs = {name: partial(train_files, folder / "model", path) for name, path in inputs.items()}
+    runs["one file"]()
+    harness.row("input", "seconds", "MB")
+    for name, cost in harness.alternate(runs, rounds).items():
+        harness.row(name, f"{cost.seconds:.2f}", f"{cost.megabytes:.0f}")
+
+
 def idle_logs(folder):
     logs = folder / "logs"
     logs.mkdir()
@@ -161,4 +176,4 @@ def idle(folder, rounds):
 
 if __name__ == "__main__":
     parts = {"formats": formats, "following": following, "idle": idle, "plain": plain}
-    harness.run_parts(parts | {"huge-record": huge_record}, __doc__)
+    harness.run_parts(parts | {"huge-record": huge_record, "small-files": small_files}, __doc__)

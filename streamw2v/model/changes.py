@@ -55,7 +55,9 @@ def change_sets(model: Model, counted: Counted, wanted: int) -> Iterator[dict[st
     for start in range(0, max(len(rows), 1), step):
         trained = model.weights.take_changes(rows[start : start + step])
         if len(rows) > wanted:
-            trained["inputs"] = model.weights.state(counted.rows, 0)["inputs"][trained["trained_rows"]]
+            trained["inputs"] = model.weights.state(counted.rows, 0)["inputs"][
+                trained["trained_rows"]
+            ]
         sound = model.rows.changed_in[trained["trained_rows"]] <= counted.generation  # same owner
         for name in (matrices := trained.keys() & {"vectors", "outputs", "inputs"}):
             sound &= np.isfinite(np.vecdot(trained[name], trained[name]))
