@@ -78,14 +78,14 @@ def _run_at(text: Bytes, start: int) -> tuple[int, int]:
     """
     at, rare, for_icu = start, uint64(0), uint64(0)
     while True:
-        ascii = bytes_at_most(text, at, 0x7F)
-        inside = ~ascii & (ascii - uint64(1))
+        ends = bytes_at_most(text, at, 0x7F)
+        inside = ~ends & (ends - uint64(1))
         others = inside & ~bytes_at_most(text, at, 0xBF) & ~han_leads(text, at)
         if others:
             kana = bytes_between(text, at, 0xE3, 0xE3) & bytes_between(text, at + 1, 0x81, 0x87)
             rare, for_icu = others, for_icu | others & (kana | bytes_between(text, at, 0xE0, 0xE1))
-        at += count_trailing_zeros(ascii)
-        if ascii:
+        at += count_trailing_zeros(ends)
+        if ends:
             return ICU if for_icu else RULES if rare else JIEBA, int(at)
 
 

@@ -56,7 +56,8 @@ class Segmenter:
 
     def _cut_with_icu(self, text: str) -> str:
         """With spaces between the words. ICU takes no dictionary of ours, so ours go first."""
-        parts, start = [], 0
+        parts: list[str] = []
+        start = 0
         for at in compress(count(), map(self._initials.__contains__, text)) if self._words else ():
             words = (text[at : at + length] for length in self._lengths)
             if at >= start and (word := next(filter(self._words.__contains__, words), "")):
