@@ -105,7 +105,7 @@ def small_files(folder, rounds):
     text, tree = wikipedia(folder).read_text()[: SMALL_FILES * 1000], folder / "tree"
     tree.mkdir()
     for number in range(SMALL_FILES):
-        (tree / f"{number}.txt").write_text(text[number * 1000 :][:1000] + "\n")
+        (tree / f"{number}.txt").write_text(text[number * 1000 : (number + 1) * 1000] + "\n")
     (folder / "whole.txt").write_text(text)
     inputs = {"one file": folder / "whole.txt", f"{SMALL_FILES:,} files": tree}
     runs = {name: partial(train_files, folder / "model", path) for name, path in inputs.items()}
