@@ -55,13 +55,18 @@ class _Index(Mapping[str, int]):
     """All views share `rows`, which may be newer than `words`, so each answer is checked."""
 
     def __init__(self, rows: dict[str, int], words: _Words) -> None:
-        self._rows, self._words = rows, words
+        self._rows, self._words, self._size = rows, words, len(words)
 
     def __getitem__(self, word: str) -> int:
-        row = self._rows[word]
-        if row >= len(self._words) or self._words[row] != word:
+        if (row := self.get(word)) is None:
             raise KeyError(word)
-        return row
+        return int(row)
+
+    def get(self, word: str, default: Any = None) -> Any:
+        """`Mapping`'s own would raise and catch an error for each unknown word."""
+        row = self._rows.get(word)
+        is_known = row is not None and row < self._size and self._words[row] == word
+        return row if is_known else default
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._words)
@@ -113,22 +118,13 @@ class LiveView:
         while True:
             self.expire()
             forgotten, view = len(self._model.lexicon.forgotten), self._current()
-            live = view.vectors
-            matrix, norms, admitted_at = (
-                a.copy() for a in (live.matrix, live.norms, live.admitted_at)
-            )
-            outputs = None if live.outputs is None else live.outputs.copy()
-            norms[self._model.rows.changed_in[: len(norms)] > view.generation] = 0
+            vectors = view.vectors.copy()
+            vectors.norms[self._model.rows.changed_in[: len(vectors.norms)] > view.generation] = 0
             if forgotten == len(self._model.lexicon.forgotten):  # which moves other words' rows
                 break
-        vectors = Vectors(
-            list(live.words), matrix, norms, live.counts, admitted_at, live.settings, self.version
-        )
-        vectors.tokens_read, vectors.scores = live.tokens_read, live.scores
-        vectors.outputs, vectors.centre = outputs, live.centre
-        vectors.latest_index, vectors.hashed_words = live.latest_index, live.hashed_words
-        if live.scores is not None:
-            vectors.phrases = pick(vectors.words, np.flatnonzero(live.scores))
+        vectors.version = self.version
+        if vectors.scores is not None:
+            vectors.phrases = pick(vectors.words, np.flatnonzero(vectors.scores))
         return vectors
 
     def expire(self) -> None:
