@@ -18,12 +18,11 @@ from speed import ONE_EPOCH
 from streamw2v.cli.main import main
 from streamw2v.engine import saver
 from streamw2v.engine.loop import Pass
-from streamw2v.model.layout import END
 from streamw2v.model.model import Model
 from streamw2v.model.worker import Worker
 from streamw2v.native.emitter import Emitter, vector_registers
 
-CHAINS, DIM, TARGETS, WINDOW = 12, 100, 6, 5
+CHAINS, DIM, TARGETS = 12, 100, 6
 
 
 @intrinsic
@@ -52,13 +51,6 @@ def peak_rate():
     return 10**8 * CHAINS * vector_registers()[0] / (time.perf_counter() - began)
 
 
-def context_pairs(rows):
-    """On average: a word at some distance is in reach for some share of the centre words."""
-    sentence = np.cumsum(rows == END)[rows != END]
-    together = [np.sum(sentence[d:] == sentence[:-d]) for d in range(1, WINDOW + 1)]
-    return 2 * sum(n * (WINDOW - d) / WINDOW for d, n in enumerate(together))
-
-
 STAGES = {
     (Pass, "_read"): "reading (serial)",
     (Pass, "_count_and_plan"): "counting and planning (serial)",
@@ -74,14 +66,14 @@ STAGES = {
 
 def clocked(corpus, model, options):
     """CPU seconds in each stage and in all, and the context pairs that SGD was given."""
-    spent, batches = Counter(), []
+    spent, pairs = Counter(), []
 
     def timed(function, label, *arguments):
         began = time.thread_time()
         result = function(*arguments)
         spent[label] += time.thread_time() - began
         if label == "SGD" and "--replay" in options:
-            batches.append(arguments[1].rows)
+            pairs.append(int(arguments[1].neighbours.sum()))
         return result
 
     with ExitStack() as stack, subprocess.Popen(["cat", corpus], stdout=subprocess.PIPE) as cat:
@@ -92,7 +84,7 @@ def clocked(corpus, model, options):
         began = time.process_time()
         main(["train", "--model", str(model), *options])
         total = time.process_time() - began
-    return spent, total, sum(map(context_pairs, batches))
+    return spent, total, sum(pairs)
 
 
 def profile(options, folder, _):
@@ -105,7 +97,7 @@ def profile(options, folder, _):
         row(label, f"{seconds:.3f} s", f"{seconds / total:.1%}")
     if pairs:
         rate, peak = 3 * DIM * TARGETS * pairs / spent["SGD"], peak_rate()
-        print(f"SGD: {rate / 1e9:.0f}G of {peak / 1e9:.0f}G multiply-adds a second")
+        print(f"SGD: {rate / 1e9:.0f}G multiply-adds a second; a bare loop {peak / 1e9:.0f}G")
 
 
 if __name__ == "__main__":

@@ -25,12 +25,12 @@ from harness import (
 
 ONE_EPOCH = ["--tokenizer", "whitespace", "--replay", "0", "--sample", "1e-3", "--threads", "2"]
 MODES = {
-    "CBOW": ("--architecture cbow", {"sg": 0}),
+    "CBOW": ("--architecture cbow", {"sg": 0, "alpha": 0.05}),  # the C tool's rate, and its best
     "skip-gram, hs": ("--loss hs", {"hs": 1, "negative": 0}),
-    "CBOW, hs": ("--architecture cbow --loss hs", {"sg": 0, "hs": 1, "negative": 0}),
-    "300 dimensions": ("--dim 300", {"vector_size": 300}),
+    "CBOW, hs": ("--architecture cbow --loss hs", {"sg": 0, "hs": 1, "negative": 0, "alpha": 0.05}),
 }
 OTHER_SHAPES = {
+    "300 dimensions": ("--dim 300", {"vector_size": 300}),
     "32 dimensions": ("--dim 32", {"vector_size": 32}),
     "15 negatives": ("--negative 15", {"negative": 15}),
     "window 10": ("--window 10", {"window": 10}),
@@ -76,8 +76,12 @@ def headline(folder, rounds):
     print(f"--phrases: {costs['phrases'].seconds / costs['two'].seconds:.2f} times the time")
 
 
-def variants(table, folder, rounds):
+def variants(table, folder, rounds, line_words=None):
     corpus, model = unpacked("wikipedia.txt", folder), folder / "model"
+    if line_words:
+        words = corpus.read_bytes().split()
+        lines = (b" ".join(words[i : i + line_words]) for i in range(0, len(words), line_words))
+        corpus.write_bytes(b"\n".join(lines) + b"\n")
     heading()
     for name, (options, keywords) in table.items():
         options = [*ONE_EPOCH, *options.split()]
@@ -173,6 +177,7 @@ if __name__ == "__main__":
         "start-up": start_up,
         "modes": partial(variants, MODES),
         "shapes": partial(variants, OTHER_SHAPES),
+        "short-lines": partial(variants, {"3-word lines": ("", {})}, line_words=3),
         "python": python_lists,
         "python-file": python_file,
     }
