@@ -1,5 +1,8 @@
 import os
 import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,6 +17,19 @@ KEPT_TOGETHER = [TESTS / "sources" / "kafka", TESTS / "serve" / "page", TESTS / 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # As the command does: idle BLAS threads spin, and would take the cores from other tests.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session):
+    """Compiles the usual kernels once, before pytest-xdist's processes would each do it."""
+    if not getattr(session.config.option, "numprocesses", None):
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        commands = [["tokens"], ["train", "--tokenizer", "whitespace", "--model", folder]]
+        with ThreadPoolExecutor() as pool:
+            text = b"the 2 cats say password=x to you\n" * 5000
+            run = partial(subprocess.run, input=text, capture_output=True)
+            list(pool.map(run, ([*COMMAND, *command] for command in commands)))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -17,6 +17,7 @@ from streamw2v.settings import Settings
 SCHEDULE = Schedule(
     boost=3.0, boost_visits=100.0, thaw_visits=1000.0, recency=4.5, horizon=5e6, least_share=0.15
 )
+SESSION_SCHEDULE = SCHEDULE._replace(recency=3.0)  # `next` gains from steadier rows
 # CBOW gives a word one shared gradient for each window, so it needs the higher rate for longer.
 CBOW_SCHEDULE = SCHEDULE._replace(boost=4.0, boost_visits=20_000.0, recency=5.0)
 CBOW_TREE_SCHEDULE = SCHEDULE._replace(boost=2.5, boost_visits=5000.0, recency=3.0)
@@ -58,7 +59,7 @@ class Weights:
             changed_at=reserve(capacity, np.int64),
         )
         self.log_odds = reserve(capacity + SPARE_ROWS, np.float32)  # NCE subtracts it from a score
-        self.schedule = SCHEDULE
+        self.schedule = SESSION_SCHEDULE if settings.sessions else SCHEDULE
         if settings.architecture == "cbow":
             self.schedule = CBOW_SCHEDULE if settings.uses_noise else CBOW_TREE_SCHEDULE
         self.centre = np.zeros(stride, np.float32)

@@ -19,7 +19,7 @@ LINES = ["connection accepted from client", "disk volume mounted", "connected to
 
 @pytest.fixture(scope="module")
 def trained():
-    return Word2Vec(LINES * 10, threads=1, dim=8, mask=[r"(?<=patient )\w+"])
+    return Word2Vec(LINES * 10, threads=1, mask=[r"(?<=patient )\w+"])
 
 
 @pytest.fixture(autouse=True)

@@ -167,10 +167,10 @@ def test_replay_holds_only_the_latest_tokens(monkeypatch):
 def test_nce_recovers_conditional_probabilities():
     chances = np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
     rng = np.random.default_rng(0)
-    lines = [f"{'ab'[i]} {'xyz'[j]}" for i in (0, 1) for j in rng.choice(3, 100_000, p=chances[i])]
+    lines = [f"{'ab'[i]} {'xyz'[j]}" for i in (0, 1) for j in rng.choice(3, 500_000, p=chances[i])]
     rng.shuffle(lines)
     model = new_model(loss="nce", sample=0, replay=0, threads=1, batch_words=2000)
-    inputs, outputs, _ = model.train(lines, total_words=400_000)._model.weights.matrices
+    inputs, outputs, _ = model.train(lines, total_words=2_000_000)._model.weights.matrices
     scores = inputs[[*map(stored(model).row, "ab")]] @ outputs[[*map(stored(model).row, "xyz")]].T
     assert np.exp(scores) / len(model) == pytest.approx(chances, abs=0.04)
 

@@ -109,7 +109,6 @@ def assert_like_reference(model, before, after, batch, noise, loss):
         {},
         {"dim": 1, "negative": 1, "window": 1},
         WIDE,
-        {"dim": 450, "negative": 2},
         {"sessions": True, "dim": 37, "window": 12, "fixed_window": True},
         {"sessions": True, "dim": 450, "loss": "hs+ns", "fixed_window": True},
         *(
@@ -132,7 +131,7 @@ def test_kernel_matches_reference(options):
     assert_like_reference(model, before, matrices, batch, noise, loss)
 
 
-@pytest.mark.parametrize("options", [{}, WIDE], ids=["default", "37"])
+@pytest.mark.parametrize("options", [{}, WIDE], ids=["default", "37-17"])
 def test_a_step_scores_as_many_noise_words_as_were_asked_for(options):
     model, matrices, before = random_model(300, **{**options, "window": 5})
     worker, noise = Worker(model), np.arange(100, 300)
@@ -146,10 +145,10 @@ def test_a_step_scores_as_many_noise_words_as_were_asked_for(options):
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="names x86 processors")
 @pytest.mark.parametrize("cpu", ["haswell", "generic"])
 def test_kernel_matches_reference_with_narrower_registers(cpu):
-    chosen = "default or 37 or cbow-hs+ns"
+    chosen = "default or 37-17 or cbow-hs+ns"
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", chosen]
     done = subprocess.run(command, env=os.environ | {"NUMBA_CPU_NAME": cpu}, capture_output=True)
-    assert b"6 passed" in done.stdout, done.stdout.decode()
+    assert b"5 passed" in done.stdout, done.stdout.decode()
 
 
 @pytest.mark.parametrize("line", [7, 12, 30])

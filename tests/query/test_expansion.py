@@ -100,7 +100,7 @@ def test_a_long_query_is_answered_up_to_the_limit(tmp_path):
 @pytest.mark.parametrize("loss", ["ns", "hs"])
 def test_a_trained_model_and_its_export_stay_on_topic(tmp_path, loss):
     topics = ("cat", "dog", "sea", "law")
-    model = Word2Vec(topic_lines(300, topics), loss=loss, threads=1, dim=16, sample=0)
+    model = Word2Vec(topic_lines(300, topics), loss=loss, threads=1, sample=0)
     model.export(tmp_path / "v.bin")
     for reader in model, Vectors.load(tmp_path / "v.bin"):
         added = reader.expand("Seaa, seab", top=8).terms[2:]

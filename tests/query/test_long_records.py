@@ -32,7 +32,7 @@ def test_no_cut_parts_a_secret_from_its_key(texts, monkeypatch):
 
 
 def test_search_and_score_add_up_the_pieces(texts, monkeypatch):
-    model = Word2Vec(texts, min_count=1, replay=0, sample=0, threads=1, dim=8)
+    model = Word2Vec(texts, min_count=1, replay=0, sample=0, threads=1)
     hits, scores = model.search("disk", texts), model.score(texts)
     monkeypatch.setattr(lines, "PIECE_BYTES", 3000)
     assert model.search("disk", texts) == hits and len(hits) == 4

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("brief_youth")
 
 
 def trained(lines, **settings):
-    return Word2Vec(lines, threads=1, dim=8, **settings)
+    return Word2Vec(lines, threads=1, **settings)
 
 
 def log_lines(count, seed=0):

@@ -8,9 +8,9 @@ from typing import Any
 
 from numpy import uint64
 
+from streamw2v.arrays import Float32s, Int32s
 from streamw2v.model.layout import row_stride
-from streamw2v.model.sgd.state import Batch, Kind, Scratch
-from streamw2v.model.weights import Matrices
+from streamw2v.model.sgd.state import Kind, Step
 from streamw2v.native.emitter import F32, Emitter, generated, vector_registers
 from streamw2v.native.instructions import I64
 from streamw2v.native.kernel import compiled
@@ -77,34 +77,28 @@ def make_input_finder(kind: Kind) -> tuple[Callable[..., None], Callable[..., No
     gather, spread = _make_stand_ins(kind.dim, directed)
 
     @compiled
-    def has_stand_in(s: Scratch, i: int) -> bool:
-        is_later = s.step.partners[uint64(s.step.starts[i])] < s.step.positions[i]
-        return bool((cbow > 0) | ((directed > 0) & is_later))
-
-    @compiled
-    def members(s: Scratch, i: int) -> tuple[Any, int, int]:
-        """Where the positions of a stand-in's rows are listed."""
-        if cbow:
-            return s.step.partners, s.step.starts[uint64(i)], s.step.starts[uint64(i + 1)]
-        return s.step.positions, i, i + 1
-
-    @compiled
-    def find_inputs(m: Matrices, batch: Batch, s: Scratch, n: int) -> None:
-        step = s.step
+    def find_inputs(rows: Float32s, places: Int32s, boosts: Float32s, step: Step, n: int) -> None:
         for i in range(n):
-            p = step.positions[i]
-            if has_stand_in(s, i):
-                step.inputs[i], step.boosts[i] = address(step.stand_ins, 2 * i * stride), 1
-                positions, first, last = members(s, i)
-                gather(step.inputs[i], m.inputs, batch.places, batch.boosts, positions, first, last)
-            else:
-                step.inputs[i] = address(m.inputs, batch.places[uint64(p)] * stride)
+            p, own = step.positions[i], address(step.stand_ins, 2 * i * stride)
+            first, last = step.starts[uint64(i)], step.starts[uint64(i + 1)]
+            step.inputs[i] = address(rows, places[uint64(p)] * stride)
+            if cbow:
+                gather(own, rows, places, boosts, step.partners, first, last)
+                step.inputs[i], step.boosts[i] = own, 1
+            elif directed:  # noqa: SIM102 (numba drops a branch only if its test is a constant)
+                if step.partners[uint64(first)] < p:
+                    gather(own, rows, places, boosts, step.positions, i, i + 1)
+                    step.inputs[i], step.boosts[i] = own, 1
 
     @compiled
-    def return_changes(m: Matrices, batch: Batch, s: Scratch, n: int) -> None:
+    def return_changes(
+        rows: Float32s, places: Int32s, boosts: Float32s, step: Step, n: int
+    ) -> None:
         for i in range(n):
-            if has_stand_in(s, i):
-                own, (positions, first, last) = s.step.inputs[i], members(s, i)
-                spread(own, m.inputs, batch.places, batch.boosts, positions, first, last)
+            own, first, last = step.inputs[i], step.starts[uint64(i)], step.starts[uint64(i + 1)]
+            if cbow:
+                spread(own, rows, places, boosts, step.partners, first, last)
+            elif step.partners[uint64(first)] < step.positions[i]:
+                spread(own, rows, places, boosts, step.positions, i, i + 1)
 
     return find_inputs, return_changes

@@ -27,7 +27,7 @@ def trainer(**constants: int) -> Descent:
 
     kind = Kind(**constants)
     cbow, tree, negative, sides = kind.cbow, kind.tree, kind.negative, kind.sides
-    least_noise = CBOW_NOISE if cbow else TILE
+    least_noise, has_stand_ins = CBOW_NOISE if cbow else TILE, cbow + kind.directed
     fill, list_upcoming = make_filler(kind), make_lister(kind)
     find_inputs, return_changes = make_input_finder(kind)
     learn_own_targets = make_pair_learner(kind)
@@ -42,20 +42,12 @@ def trainer(**constants: int) -> Descent:
         return (batch.windows.most // ON_A_SIDE + 1 if cbow else 1), STRETCH
 
     @compiled
-    def choose_measured(batch: Batch, s: Scratch, n: int, steps: int, rate: float32) -> int:
-        """How many of the step's first inputs add to the loss."""
-        measured = 0
-        if steps & (batch.loss_every - 1) == 0 and rate > 0:
-            while measured < n and s.step.positions[measured] < batch.new:
-                measured += 1
-            s.step.loss[1] += measured if cbow else s.step.starts[measured]
-        return measured
-
-    @compiled
     def train(
-        m: Matrices, log_odds: Float32s, links: Links, paths: Paths, batch: Batch, s: Scratch,
+        m: Matrices, log_odds: Float32s, links: Links, paths: Paths, batch: Batch, scratch: Scratch,
         base_rate: float,
     ) -> None:  # fmt: skip
+        (inputs, outputs, nodes), (step, pairs, shared, upcoming) = m, scratch
+        places, boosts = batch.places, batch.boosts
         rate, size, window = float32(base_rate), len(batch.rows), batch.windows.within.shape[1] - 1
         rounds, stretch = plan_rounds(batch)
         lead = stretch if rounds > 1 else 2 * INPUTS  # positions by which prefetching runs ahead
@@ -64,35 +56,49 @@ def trainer(**constants: int) -> Descent:
             end = min(start + stretch, size)
             traced, known = max(start - window, 0), min(end + max(window, lead), size)
             if tree:
-                trace(links, m.nodes, batch.rows[traced:known], paths)
-            strain = rate * measure_stiffness(m.outputs, batch.places[start:end], s.step.stiffness)
+                trace(links, nodes, batch.rows[traced:known], paths)
+            strain = rate * measure_stiffness(outputs, places[start:end], step.stiffness)
             round, goes_on = -1, True
             while goes_on:
                 round, goes_on = round + 1, False
                 place = start + round if cbow else start * sides
                 while place < end * sides:
-                    n, place, has_more = fill(batch, s.step, place, end, round, rounds, strain)
+                    n, place, has_more = fill(batch, step, place, end, round, rounds, strain)
                     goes_on |= has_more
                     if not n:
                         continue
                     if negative:  # enough that so many are scored for each prediction
-                        owed += negative * (n if cbow else s.step.starts[n])
+                        owed += negative * (n if cbow else step.starts[n])
                         noise = max(least_noise, (owed + n * TILE - 1) // (n * TILE) * TILE)
                         owed = max(owed - noise * n, -n * TILE)
                         drawn = drawn if drawn + noise <= len(batch.noise) else 0
                     done = start + (round * (end - start) + place // sides - start) // rounds
                     first, listed = max(listed, start), min(min(done, end) + lead, known)
-                    list_upcoming(m, paths, traced, batch, s, first, listed, drawn + noise, noise)
-                    measured = choose_measured(batch, s, n, steps, rate)
+                    words = batch.noise[drawn : drawn + 2 * noise + TILE]
+                    list_upcoming(
+                        inputs, outputs, paths, first - traced, places[first:listed], words[noise:],
+                        upcoming,
+                    )  # fmt: skip
+                    measured = 0  # inputs that add to the loss
+                    if steps & (batch.loss_every - 1) == 0 and rate > 0:
+                        while measured < n and step.positions[measured] < batch.new:
+                            measured += 1
+                        step.loss[1] += measured if cbow else step.starts[measured]
 
-                    find_inputs(m, batch, s, n)
+                    find_inputs(inputs, places, boosts, step, n)
                     if negative:
-                        unit = pack_inputs(s, n)
-                    learn_own_targets(m, log_odds, paths, traced, batch, s, n, measured, rate)
+                        unit = pack_inputs(step.inputs, step.boosts, shared, n)
+                    learn_own_targets(
+                        outputs, log_odds, paths, traced, places, step, pairs, upcoming, n,
+                        measured, rate,
+                    )  # fmt: skip
                     if negative:
-                        words = batch.noise[drawn : drawn + noise]
-                        learn_noise(m, log_odds, words, s, n, unit, measured, rate)
-                    return_changes(m, batch, s, n)
+                        learn_noise(
+                            outputs, log_odds, words[:noise], step, shared, upcoming, n, unit,
+                            measured, rate,
+                        )  # fmt: skip
+                    if has_stand_ins:
+                        return_changes(inputs, places, boosts, step, n)
                     steps, drawn = steps + 1, drawn + noise
 
     return train

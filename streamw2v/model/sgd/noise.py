@@ -12,13 +12,12 @@ from typing import Any
 
 from numpy import float32, uint64
 
-from streamw2v.arrays import Float32s, Int32s
+from streamw2v.arrays import Float32s, Int32s, Int64s
 from streamw2v.model.layout import row_stride
 from streamw2v.model.sgd import products
 from streamw2v.model.sgd.gradient import gradient, loss_from
 from streamw2v.model.sgd.prefetching import fetch_upcoming
-from streamw2v.model.sgd.state import INPUTS, NOISE, TILE, Kind, Scratch
-from streamw2v.model.weights import Matrices
+from streamw2v.model.sgd.state import INPUTS, NOISE, TILE, Kind, Noise, Step, Upcoming
 from streamw2v.native.emitter import Emitter, generated, vector_registers
 from streamw2v.native.instructions import I64
 from streamw2v.native.kernel import compiled
@@ -78,67 +77,58 @@ def make_noise_learner(kind: Kind) -> tuple[Callable[..., float32], Callable[...
     move_targets = _make_mover(dim, moved, (products.packed_width(INPUTS), 1), False)
 
     @compiled
-    def pack_inputs(s: Scratch, n: int) -> float32:
+    def pack_inputs(addresses: Int64s, boosts: Float32s, noise: Noise, n: int) -> float32:
         """Returns their unit. Call this before they move: scoring them after costs quality."""
         inputs = (n + TILE - 1) // TILE * TILE
         for i in range(n, inputs):
-            s.step.inputs[i], s.step.boosts[i] = address(s.noise.filler, 0), 0
-        x, unit = s.noise.packed_inputs, unit_of(s.step.inputs, inputs)
-        pack_x(s.step.inputs, inputs, unit, x.along, x.across)
+            addresses[i], boosts[i] = address(noise.filler, 0), 0
+        x, unit = noise.packed_inputs, unit_of(addresses, inputs)
+        pack_x(addresses, inputs, unit, x.along, x.across)
         for i in range(0, inputs, lanes):
-            transpose(i, x.along, s.noise.columns, s.noise.excesses)
+            transpose(i, x.along, noise.columns, noise.excesses)
         return float32(unit)
 
     @compiled
-    def learn(
-        s: Scratch, inputs: int, x_unit: float32, targets: int, top_rate: float32, measured: int,
-        rate: float32,
-    ) -> None:  # fmt: skip
-        """Both counts are multiples of TILE. Inputs below `measured` add to the loss."""
-        noise, step = s.noise, s.step
-        x, u, g = noise.packed_inputs, noise.packed_targets, noise.packed_gradients
-        u_unit, g_unit = unit_of(noise.targets, targets), float32(1)
-        pack_u(noise.targets, targets, u_unit, u.along, u.across)
-        for k in range(0, targets, TILE):
-            fetch_upcoming(s.upcoming, 2, stride)
-            score(
-                k, u.along, noise.columns, noise.excesses, x_unit * u_unit, noise.offsets,
-                noise.rates, noise.gradients,
-            )  # fmt: skip
-        if is_rounded:
-            g_unit = -max(top_rate, float32(1e-30)) / float32(255)
-            pack_g(noise.gradient_rows, targets, g_unit, g.along, g.across)
-            xs, us, by_target, by_input = x.across, u.across, g.along, g.across
-        else:
-            xs, us, by_target, by_input = x.along, u.along, noise.gradients, noise.gradients
-        for k in range(0, targets, moved):
-            fetch_upcoming(s.upcoming, moved // 2, stride)
-            move_targets(k, noise.targets, step.boosts, g_unit * x_unit, by_target, xs, inputs)
-        for i in range(0, inputs, moved):
-            fetch_upcoming(s.upcoming, moved // 2, stride)
-            move_inputs(i, step.inputs, step.boosts, g_unit * u_unit, by_input, us, targets)
-        for i in range(measured):
-            own = noise.gradients[i : targets * INPUTS]
-            step.loss[0] += noise.rates[i] / rate * loss_from(own, INPUTS, noise.rates[i])
-
-    @compiled
     def learn_noise(
-        m: Matrices, log_odds: Float32s, words: Int32s, s: Scratch, n: int, unit: float32,
-        measured: int, rate: float32,
+        outputs: Float32s, log_odds: Float32s, words: Int32s, step: Step, noise: Noise,
+        upcoming: Upcoming, n: int, x_unit: float32, measured: int, rate: float32,
     ) -> None:  # fmt: skip
         """Each input meets all the `words`, weighted to make `negative` for each prediction."""
-        starts, noise = s.step.starts, s.noise
-        most, each = 1, rate * float32(negative) / float32(len(words))
+        x, u, g = noise.packed_inputs, noise.packed_targets, noise.packed_gradients
+        rates, targets, gradients = noise.rates, noise.targets, noise.gradients
+        inputs, most = (n + TILE - 1) // TILE * TILE, 1
+        each = rate * float32(negative) / float32(len(words))
         for i in range(INPUTS):
-            predictions = (1 if cbow else starts[i + 1] - starts[i]) * (i < n)
-            noise.rates[i], most = each * float32(predictions), max(most, predictions)
+            predictions = (1 if cbow else step.starts[i + 1] - step.starts[i]) * (i < n)
+            rates[i], most = each * float32(predictions), max(most, predictions)
         for first in range(0, len(words), NOISE):
-            some = words[first : first + NOISE]
-            for k in range(len(some)):
-                noise.targets[k] = address(m.outputs, some[k] * stride)
+            count = min(NOISE, len(words) - first)
+            for k in range(count):
+                targets[k] = address(outputs, words[uint64(first + k)] * stride)
                 if nce:
-                    noise.offsets[k] = log_odds[uint64(some[k])]
-            inputs = (n + TILE - 1) // TILE * TILE
-            learn(s, inputs, unit, len(some), each * float32(most), measured, rate)
+                    noise.offsets[k] = log_odds[uint64(words[uint64(first + k)])]
+            u_unit, g_unit = unit_of(targets, count), float32(1)
+            pack_u(targets, count, u_unit, u.along, u.across)
+            for k in range(0, count, TILE):
+                fetch_upcoming(upcoming, 2, stride)
+                unit = x_unit * u_unit
+                score(
+                    k, u.along, noise.columns, noise.excesses, unit, noise.offsets, rates, gradients
+                )
+            if is_rounded:
+                g_unit = -max(each * float32(most), float32(1e-30)) / float32(255)
+                pack_g(noise.gradient_rows, count, g_unit, g.along, g.across)
+                xs, us, by_target, by_input = x.across, u.across, g.along, g.across
+            else:
+                xs, us, by_target, by_input = x.along, u.along, gradients, gradients
+            for k in range(0, count, moved):
+                fetch_upcoming(upcoming, moved // 2, stride)
+                move_targets(k, targets, step.boosts, g_unit * x_unit, by_target, xs, inputs)
+            for i in range(0, inputs, moved):
+                fetch_upcoming(upcoming, moved // 2, stride)
+                move_inputs(i, step.inputs, step.boosts, g_unit * u_unit, by_input, us, count)
+            for i in range(measured):
+                loss = loss_from(gradients[i : count * INPUTS], INPUTS, rates[i])
+                step.loss[0] += rates[i] / rate * loss
 
     return pack_inputs, learn_noise

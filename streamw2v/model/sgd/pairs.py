@@ -9,13 +9,12 @@ from typing import Any
 from llvmlite import ir
 from numpy import float32, uint64
 
-from streamw2v.arrays import Float32s
+from streamw2v.arrays import Float32s, Int32s, Int64s
 from streamw2v.model.layout import row_stride
 from streamw2v.model.sgd.gradient import gradient, loss_from
 from streamw2v.model.sgd.paths import ROOM, Paths
 from streamw2v.model.sgd.prefetching import fetch_upcoming
-from streamw2v.model.sgd.state import COPIED, PAIRS, Batch, Kind, Scratch
-from streamw2v.model.weights import Matrices
+from streamw2v.model.sgd.state import COPIED, PAIRS, Kind, Pairs, Step, Upcoming
 from streamw2v.native.emitter import Emitter, generated, vector_registers
 from streamw2v.native.instructions import I32, I64
 from streamw2v.native.kernel import compiled
@@ -84,38 +83,34 @@ def make_pair_learner(kind: Kind) -> Callable[..., None]:
     fetched = 4 if tree else 1  # upcoming rows beside each input
 
     @compiled
-    def learn(s: Scratch, first: int, last: int, measured: int, rate: float32) -> None:
-        """For inputs `first` to `last`. Those below `measured` add to the loss."""
-        inputs, pairs = s.step.inputs, s.pairs
+    def learn(
+        inputs: Int64s, boosts: Float32s, pairs: Pairs, upcoming: Upcoming, first: int, last: int,
+        rate: float32,
+    ) -> None:  # fmt: skip
         for i in range(first, last):
-            fetch_upcoming(s.upcoming, (fetched + i % 2) // 2, stride)
+            fetch_upcoming(upcoming, (fetched + i % 2) // 2, stride)
             start, end = pairs.starts[uint64(i)], pairs.starts[uint64(i + 1)]
             score(inputs[uint64(i)], pairs.targets, start, end, pairs.sums)
         for pair in range(0, pairs.starts[last], lanes):
             differentiate(pair, pairs.sums, pairs.targets, pairs.offsets, rate, pairs.gradients)
         for i in range(first, last):
-            fetch_upcoming(s.upcoming, fetched, stride)
+            fetch_upcoming(upcoming, fetched, stride)
             start, end = pairs.starts[uint64(i)], pairs.starts[uint64(i + 1)]
-            boost = s.step.boosts[uint64(i)]
-            move(inputs[uint64(i)], boost, pairs.targets, start, end, pairs.gradients)
-        for i in range(first, min(last, measured)):
-            start, end = pairs.starts[i], pairs.starts[i + 1]
-            s.step.loss[0] += loss_from(pairs.gradients[start:end], 1, rate)
+            move(inputs[uint64(i)], boosts[uint64(i)], pairs.targets, start, end, pairs.gradients)
 
     @compiled
     def learn_own_targets(
-        m: Matrices, log_odds: Float32s, paths: Paths, traced: int, batch: Batch, s: Scratch,
-        n: int, measured: int, rate: float32,
+        outputs: Float32s, log_odds: Float32s, paths: Paths, traced: int, places: Int32s,
+        step: Step, pairs: Pairs, upcoming: Upcoming, n: int, measured: int, rate: float32,
     ) -> None:  # fmt: skip
-        """`paths` begin at position `traced`."""
-        step, pairs = s.step, s.pairs
+        """`paths` begin at position `traced`. Inputs below `measured` add to the loss."""
         first = count = pairs.starts[0] = 0
         for i in range(n):
             for k in range(i if cbow else step.starts[i], i + 1 if cbow else step.starts[i + 1]):
                 p = step.positions[uint64(k)] if cbow else step.partners[uint64(k)]
                 if negative:
-                    place = batch.places[uint64(p)]
-                    pairs.targets[uint64(count)] = address(m.outputs, place * stride) + 1
+                    place = places[uint64(p)]
+                    pairs.targets[uint64(count)] = address(outputs, place * stride) + 1
                     if nce:
                         pairs.offsets[uint64(count)] = log_odds[uint64(place)]
                     count += 1
@@ -126,7 +121,10 @@ def make_pair_learner(kind: Kind) -> Callable[..., None]:
                     count += depth
             pairs.starts[i + 1] = count
             if count >= PAIRS or i + 1 == n:
-                learn(s, first, i + 1, measured, rate)
+                learn(step.inputs, step.boosts, pairs, upcoming, first, i + 1, rate)
+                if measured > first:
+                    gradients = pairs.gradients[: pairs.starts[min(measured, i + 1)]]
+                    step.loss[0] += loss_from(gradients, 1, rate)
                 first, count, pairs.starts[i + 1] = i + 1, 0, 0
 
     return learn_own_targets

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from numpy import uint64
 
+from streamw2v.arrays import Float32s, Int32s
 from streamw2v.model.layout import LINE_FLOATS, row_stride
 from streamw2v.model.sgd.paths import ROOM, Paths
-from streamw2v.model.sgd.state import TILE, UPCOMING, Batch, Kind, Scratch, Upcoming
-from streamw2v.model.weights import Matrices
+from streamw2v.model.sgd.state import UPCOMING, Kind, Upcoming
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import address, prefetch_at
 
@@ -32,26 +32,26 @@ def make_lister(kind: Kind) -> Callable[..., None]:
 
     @compiled
     def list_upcoming(
-        m: Matrices, paths: Paths, traced: int, batch: Batch, s: Scratch, first: int, last: int,
-        drawn: int, noise: int,
+        inputs: Float32s, outputs: Float32s, paths: Paths, path: int, places: Int32s, noise: Int32s,
+        upcoming: Upcoming,
     ) -> None:  # fmt: skip
-        """The rows of positions `first` to `last`, and about `noise` words after those `drawn`."""
-        addresses, n = s.upcoming.addresses, 0
-        fetch_upcoming(s.upcoming, UPCOMING, stride)
-        for p in range(first, min(last, first + most)):
-            place = max(batch.places[uint64(p)], 0) * stride
-            addresses[uint64(n)] = address(m.inputs, place)
+        """The rows of some `places`, whose first has the `path`-th path, and of some `noise`."""
+        addresses, n = upcoming.addresses, 0
+        fetch_upcoming(upcoming, UPCOMING, stride)
+        for p in range(min(len(places), most)):
+            place = max(places[p], 0) * stride
+            addresses[uint64(n)] = address(inputs, place)
             if negative:
-                addresses[uint64(n + 1)] = address(m.outputs, place)
+                addresses[uint64(n + 1)] = address(outputs, place)
             n += 2 if negative else 1
             for level in range(nodes):
-                addresses[uint64(n + level)] = paths.nodes[uint64((p - traced) * ROOM + level)]
+                addresses[uint64(n + level)] = paths.nodes[uint64((path + p) * ROOM + level)]
             if nodes:
-                n += min(max(paths.depths[uint64(p - traced)] - HOT_LEVELS, 0), nodes)
+                n += min(max(paths.depths[uint64(path + p)] - HOT_LEVELS, 0), nodes)
         if negative:
-            for place in batch.noise[drawn : drawn + min(noise + TILE, UPCOMING // 2)]:
-                addresses[uint64(n)] = address(m.outputs, place * stride)
+            for place in noise[: UPCOMING // 2]:
+                addresses[uint64(n)] = address(outputs, place * stride)
                 n += 1
-        s.upcoming.cursors[FETCHED], s.upcoming.cursors[LISTED] = 0, n
+        upcoming.cursors[FETCHED], upcoming.cursors[LISTED] = 0, n
 
     return list_upcoming
