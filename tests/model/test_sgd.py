@@ -13,6 +13,7 @@ from streamw2v.model.worker import Worker
 from streamw2v.native.kernel import interpreted
 from streamw2v.settings import Settings
 from tests.support import reference
+from tests.support.learning import new_model, purity, topic_lines
 
 WORDS, RATE, SEED = 40, 2e-5, 12345
 WIDE = {"dim": 37, "negative": 17, "window": 12, "fixed_window": True}
@@ -181,3 +182,10 @@ def test_a_word_that_fills_a_long_line_does_not_overshoot(architecture):
     reference_pass(model, before, batch, noise, 0.025)
     for wanted, got in zip(before[:2], matrices, strict=False):
         assert np.linalg.norm(got[0]) < 1.25 * np.linalg.norm(wanted[0])
+
+
+@pytest.mark.usefixtures("brief_youth")
+def test_many_noise_words_do_not_overshoot():
+    model = new_model(negative=100, replay=0, sample=0).train(topic_lines(1000), total_words=10**4)
+    assert np.linalg.norm(model._model.weights.matrices.inputs[:48], axis=1).max() < 10
+    assert purity(model) > 0.95

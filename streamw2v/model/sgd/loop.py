@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from numpy import float32
 
-from streamw2v.arrays import Float32s
+from streamw2v.arrays import Float32s, Int32s
 from streamw2v.model.sgd.paths import Paths, trace
-from streamw2v.model.sgd.state import INPUTS, TILE, Batch, Kind, Scratch
+from streamw2v.model.sgd.state import INPUTS, NOISE, TILE, Batch, Kind, Scratch
 from streamw2v.model.sgd.steps import CBOW_NOISE, make_filler, measure_stiffness
 from streamw2v.model.sgd.windows import ON_A_SIDE
 from streamw2v.model.tree import Links
@@ -52,6 +52,27 @@ def trainer(**constants: int) -> Descent:
         return measured
 
     @compiled
+    def learn(
+        m: Matrices, log_odds: Float32s, paths: Paths, traced: int, batch: Batch, s: Scratch,
+        n: int, words: Int32s, measured: int, rate: float32,
+    ) -> None:  # fmt: skip
+        """One step of `n` inputs, with its noise `words`.
+
+        The inputs are read anew for each NOISE of those. Many more gradients from where they first
+        stood would overshoot, and the model would diverge.
+        """
+        for first in range(0, len(words) if negative else 1, NOISE):
+            find_inputs(m, batch, s, n)
+            if negative:
+                unit = pack_inputs(s, n)
+            if not first:
+                learn_own_targets(m, log_odds, paths, traced, batch, s, n, measured, rate)
+            if negative:
+                some = words[first : first + NOISE]
+                learn_noise(m, log_odds, some, len(words), s, n, unit, measured, rate)
+            return_changes(m, batch, s, n)
+
+    @compiled
     def train(
         m: Matrices, log_odds: Float32s, links: Links, paths: Paths, batch: Batch, s: Scratch,
         base_rate: float,
@@ -85,14 +106,8 @@ def trainer(**constants: int) -> Descent:
                     list_upcoming(m, paths, traced, batch, s, first, listed, drawn + noise, noise)
                     measured = choose_measured(batch, s, n, steps, rate)
 
-                    find_inputs(m, batch, s, n)
-                    if negative:
-                        unit = pack_inputs(s, n)
-                    learn_own_targets(m, log_odds, paths, traced, batch, s, n, measured, rate)
-                    if negative:
-                        words = batch.noise[drawn : drawn + noise]
-                        learn_noise(m, log_odds, words, s, n, unit, measured, rate)
-                    return_changes(m, batch, s, n)
+                    words = batch.noise[drawn : drawn + noise]
+                    learn(m, log_odds, paths, traced, batch, s, n, words, measured, rate)
                     steps, drawn = steps + 1, drawn + noise
 
     return train

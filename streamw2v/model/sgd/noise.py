@@ -17,7 +17,7 @@ from streamw2v.model.layout import row_stride
 from streamw2v.model.sgd import products
 from streamw2v.model.sgd.gradient import gradient, loss_from
 from streamw2v.model.sgd.prefetching import fetch_upcoming
-from streamw2v.model.sgd.state import INPUTS, NOISE, TILE, Kind, Scratch
+from streamw2v.model.sgd.state import INPUTS, TILE, Kind, Scratch
 from streamw2v.model.weights import Matrices
 from streamw2v.native.emitter import Emitter, generated, vector_registers
 from streamw2v.native.instructions import I64
@@ -123,22 +123,23 @@ def make_noise_learner(kind: Kind) -> tuple[Callable[..., float32], Callable[...
 
     @compiled
     def learn_noise(
-        m: Matrices, log_odds: Float32s, words: Int32s, s: Scratch, n: int, unit: float32,
-        measured: int, rate: float32,
+        m: Matrices, log_odds: Float32s, words: Int32s, total: int, s: Scratch, n: int,
+        unit: float32, measured: int, rate: float32,
     ) -> None:  # fmt: skip
-        """Each input meets all the `words`, weighted to make `negative` for each prediction."""
+        """Each input meets all the `words`, which are at most NOISE of the step's `total`.
+
+        They are weighted so that the total makes `negative` for each prediction.
+        """
         starts, noise = s.step.starts, s.noise
-        most, each = 1, rate * float32(negative) / float32(len(words))
+        most, each = 1, rate * float32(negative) / float32(total)
         for i in range(INPUTS):
             predictions = (1 if cbow else starts[i + 1] - starts[i]) * (i < n)
             noise.rates[i], most = each * float32(predictions), max(most, predictions)
-        for first in range(0, len(words), NOISE):
-            some = words[first : first + NOISE]
-            for k in range(len(some)):
-                noise.targets[k] = address(m.outputs, some[k] * stride)
-                if nce:
-                    noise.offsets[k] = log_odds[uint64(some[k])]
-            inputs = (n + TILE - 1) // TILE * TILE
-            learn(s, inputs, unit, len(some), each * float32(most), measured, rate)
+        for k in range(len(words)):
+            noise.targets[k] = address(m.outputs, words[k] * stride)
+            if nce:
+                noise.offsets[k] = log_odds[uint64(words[k])]
+        inputs = (n + TILE - 1) // TILE * TILE
+        learn(s, inputs, unit, len(words), each * float32(most), measured, rate)
 
     return pack_inputs, learn_noise
