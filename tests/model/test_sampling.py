@@ -59,3 +59,8 @@ def test_words_with_no_row_leave_no_gap_in_a_sentence():
     model, batch = sampled("a x b\na y b", min_count=2, sample=0)
     assert batch.rows[:-1].tolist() == [0, 1, END, 0, 1, END]
     assert model.counter.reread(model.counter.prepare(split(b"z a"))).tolist() == [GONE, 0, END]
+
+
+def test_wide_windows_with_many_negatives_draw_a_bounded_number_of_noise_words():
+    _, batch = sampled("a b " * 2000, window=1000, negative=1000, sample=0)
+    assert 0 < batch.noise.nbytes < 20e6

@@ -18,16 +18,18 @@ MOST_LOAD = 1.6  # of one sighting
 MOST_SIGHTINGS = 2.0  # of one row, at that load
 LEAST_STIFFNESS = 2.0
 CBOW_NOISE = 12  # words in a step, at least; fewer would each be pushed too far at once
+MOST_NOISE = 2**22  # words drawn for a batch; wide windows with many negatives would take gigabytes
 SAMPLED, SPAN = 8, 64  # pairs of neighbours in a stretch, and in the running mean
 
 
 def noise_needed(settings: Settings, positions: int, pairs: int) -> int:
-    """How many noise words a batch's steps take. If they turn out small, the words come again."""
+    """How many noise words a batch's steps take. If these are too few, they come again."""
     if not settings.uses_noise:
         return 0
     is_cbow, steps = settings.architecture == "cbow", positions // INPUTS + 2
     predictions = (positions if is_cbow else pairs) // INPUTS + 2 * PARTNERS
-    return settings.negative * predictions + steps * (CBOW_NOISE if is_cbow else TILE)
+    wanted = settings.negative * predictions + steps * (CBOW_NOISE if is_cbow else TILE)
+    return min(wanted, MOST_NOISE)
 
 
 @compiled
