@@ -37,7 +37,7 @@ class LazyCopy:
 
 
 class LazyCopies:
-    """Those of some arrays whose rows are replaced together, for as long as they are in use."""
+    """The lazy copies that are in use, of some arrays whose rows are replaced together."""
 
     def __init__(self) -> None:
         self._copies: weakref.WeakSet[LazyCopy] = weakref.WeakSet()

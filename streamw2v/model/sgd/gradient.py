@@ -10,7 +10,7 @@ from streamw2v.native.emitter import Emitter
 from streamw2v.native.instructions import call
 from streamw2v.native.kernel import compiled
 
-RUNAWAY_SCORE = 50.0  # a pair that scores beyond this is left alone, so no rate can diverge
+RUNAWAY_SCORE = 50.0  # a pair that scores beyond this is left alone, so the rows stay finite
 LEAST_LIKELIHOOD = 1e-4
 
 

@@ -6,7 +6,7 @@ from numpy import float32
 
 from streamw2v.arrays import Float32s
 from streamw2v.model.sgd.paths import Paths, trace
-from streamw2v.model.sgd.state import INPUTS, TILE, Batch, Kind, Scratch
+from streamw2v.model.sgd.state import INPUTS, NOISE, TILE, Batch, Kind, Scratch
 from streamw2v.model.sgd.steps import CBOW_NOISE, make_filler, measure_stiffness
 from streamw2v.model.sgd.windows import ON_A_SIDE
 from streamw2v.model.tree import Links
@@ -34,12 +34,12 @@ def trainer(**constants: int) -> Descent:
     pack_inputs, learn_noise = make_noise_learner(kind)
 
     @compiled
-    def plan_rounds(batch: Batch) -> tuple[int, int]:
+    def plan_rounds(on_a_side: int) -> tuple[int, int]:
         """In how many rounds a stretch's centres are taken, and how long it is."""
         if cbow and negative:  # centres that share noise words must not share their context too
-            rounds = 2 * batch.windows.most + 2
+            rounds = 2 * on_a_side + 2
             return rounds, min(INPUTS * rounds, STRETCH)
-        return (batch.windows.most // ON_A_SIDE + 1 if cbow else 1), STRETCH
+        return (on_a_side // ON_A_SIDE + 1 if cbow else 1), STRETCH
 
     @compiled
     def train(
@@ -47,58 +47,66 @@ def trainer(**constants: int) -> Descent:
         base_rate: float,
     ) -> None:  # fmt: skip
         (inputs, outputs, nodes), (step, pairs, shared, upcoming) = m, scratch
-        places, boosts = batch.places, batch.boosts
-        rate, size, window = float32(base_rate), len(batch.rows), batch.windows.within.shape[1] - 1
-        rounds, stretch = plan_rounds(batch)
+        places, boosts, rate = batch.places, batch.boosts, float32(base_rate)
+        size, window = len(places), batch.windows.within.shape[1] - 1
+        rounds, stretch = plan_rounds(batch.windows.most)
         lead = stretch if rounds > 1 else 2 * INPUTS  # positions by which prefetching runs ahead
-        steps = listed = drawn = owed = noise = 0
+        steps = prefetched = noise_used = noise = 0
+        owed = 0  # pairs of an input and a noise word, since steps take whole tiles of them
         for start in range(0, size, stretch):
             end = min(start + stretch, size)
-            traced, known = max(start - window, 0), min(end + max(window, lead), size)
+            traced, traced_end = max(start - window, 0), min(end + max(window, lead), size)
             if tree:
-                trace(links, nodes, batch.rows[traced:known], paths)
-            strain = rate * measure_stiffness(outputs, places[start:end], step.stiffness)
+                trace(links, nodes, batch.rows[traced:traced_end], paths)
+            stiffness = measure_stiffness(outputs, places[start:end], step.stiffness)
             round, goes_on = -1, True
             while goes_on:
                 round, goes_on = round + 1, False
-                place = start + round if cbow else start * sides
-                while place < end * sides:
-                    n, place, has_more = fill(batch, step, place, end, round, rounds, strain)
-                    goes_on |= has_more
+                cursor = start + round if cbow else start * sides
+                while cursor < end * sides:
+                    # 1. Choose the step's inputs and noise words.
+                    n, cursor, more = fill(batch, step, cursor, end, round, rounds, rate, stiffness)
+                    goes_on |= more
                     if not n:
                         continue
-                    if negative:  # enough that so many are scored for each prediction
+                    if negative:
                         owed += negative * (n if cbow else step.starts[n])
                         noise = max(least_noise, (owed + n * TILE - 1) // (n * TILE) * TILE)
                         owed = max(owed - noise * n, -n * TILE)
-                        drawn = drawn if drawn + noise <= len(batch.noise) else 0
-                    done = start + (round * (end - start) + place // sides - start) // rounds
-                    first, listed = max(listed, start), min(min(done, end) + lead, known)
-                    words = batch.noise[drawn : drawn + 2 * noise + TILE]
-                    list_upcoming(
-                        inputs, outputs, paths, first - traced, places[first:listed], words[noise:],
-                        upcoming,
-                    )  # fmt: skip
+                        noise_used = noise_used if noise_used + noise <= len(batch.noise) else 0
+                    words = batch.noise[noise_used : noise_used + 2 * noise + TILE]
                     measured = 0  # inputs that add to the loss
                     if steps & (batch.loss_every - 1) == 0 and rate > 0:
                         while measured < n and step.positions[measured] < batch.new:
                             measured += 1
                         step.loss[1] += measured if cbow else step.starts[measured]
+                    steps, noise_used = steps + 1, noise_used + noise
 
-                    find_inputs(inputs, places, boosts, step, n)
-                    if negative:
-                        unit = pack_inputs(step.inputs, step.boosts, shared, n)
-                    learn_own_targets(
-                        outputs, log_odds, paths, traced, places, step, pairs, upcoming, n,
-                        measured, rate,
+                    # 2. List the rows that later steps will need.
+                    reached = start + (round * (end - start) + cursor // sides - start) // rounds
+                    first = max(prefetched, start)
+                    prefetched = min(min(reached, end) + lead, traced_end)
+                    list_upcoming(
+                        inputs, outputs, paths, first - traced, places[first:prefetched],
+                        words[noise:], upcoming,
                     )  # fmt: skip
-                    if negative:
-                        learn_noise(
-                            outputs, log_odds, words[:noise], step, shared, upcoming, n, unit,
-                            measured, rate,
-                        )  # fmt: skip
-                    if has_stand_ins:
-                        return_changes(inputs, places, boosts, step, n)
-                    steps, drawn = steps + 1, drawn + noise
+
+                    # 3. Train. After NOISE words the inputs are read anew, or they would overshoot.
+                    for first in range(0, max(noise, 1), NOISE):
+                        find_inputs(inputs, places, boosts, step, n)
+                        if negative:
+                            unit = pack_inputs(step.inputs, step.boosts, shared, n)
+                        if not first:
+                            learn_own_targets(
+                                outputs, log_odds, paths, traced, places, step, pairs, upcoming, n,
+                                measured, rate,
+                            )  # fmt: skip
+                        if negative:
+                            learn_noise(
+                                outputs, log_odds, words[first : min(first + NOISE, noise)], noise,
+                                step, shared, upcoming, n, unit, measured, rate,
+                            )  # fmt: skip
+                        if has_stand_ins:
+                            return_changes(inputs, places, boosts, step, n)
 
     return train

@@ -17,7 +17,7 @@ from streamw2v.model.layout import row_stride
 from streamw2v.model.sgd import products
 from streamw2v.model.sgd.gradient import gradient, loss_from
 from streamw2v.model.sgd.prefetching import fetch_upcoming
-from streamw2v.model.sgd.state import INPUTS, NOISE, TILE, Kind, Noise, Step, Upcoming
+from streamw2v.model.sgd.state import INPUTS, TILE, Kind, Noise, Step, Upcoming
 from streamw2v.native.emitter import Emitter, generated, vector_registers
 from streamw2v.native.instructions import I64
 from streamw2v.native.kernel import compiled
@@ -90,45 +90,44 @@ def make_noise_learner(kind: Kind) -> tuple[Callable[..., float32], Callable[...
 
     @compiled
     def learn_noise(
-        outputs: Float32s, log_odds: Float32s, words: Int32s, step: Step, noise: Noise,
+        outputs: Float32s, log_odds: Float32s, words: Int32s, total: int, step: Step, noise: Noise,
         upcoming: Upcoming, n: int, x_unit: float32, measured: int, rate: float32,
     ) -> None:  # fmt: skip
-        """Each input meets all the `words`, weighted to make `negative` for each prediction."""
+        """Each input meets all the `words`, which are at most NOISE of the step's `total`.
+
+        They are weighted so that the total makes `negative` for each of its predictions.
+        """
         x, u, g = noise.packed_inputs, noise.packed_targets, noise.packed_gradients
         rates, targets, gradients = noise.rates, noise.targets, noise.gradients
-        inputs, most = (n + TILE - 1) // TILE * TILE, 1
-        each = rate * float32(negative) / float32(len(words))
+        inputs, count, most = (n + TILE - 1) // TILE * TILE, len(words), 1
+        each = rate * float32(negative) / float32(total)
         for i in range(INPUTS):
             predictions = (1 if cbow else step.starts[i + 1] - step.starts[i]) * (i < n)
             rates[i], most = each * float32(predictions), max(most, predictions)
-        for first in range(0, len(words), NOISE):
-            count = min(NOISE, len(words) - first)
-            for k in range(count):
-                targets[k] = address(outputs, words[uint64(first + k)] * stride)
-                if nce:
-                    noise.offsets[k] = log_odds[uint64(words[uint64(first + k)])]
-            u_unit, g_unit = unit_of(targets, count), float32(1)
-            pack_u(targets, count, u_unit, u.along, u.across)
-            for k in range(0, count, TILE):
-                fetch_upcoming(upcoming, 2, stride)
-                unit = x_unit * u_unit
-                score(
-                    k, u.along, noise.columns, noise.excesses, unit, noise.offsets, rates, gradients
-                )
-            if is_rounded:
-                g_unit = -max(each * float32(most), float32(1e-30)) / float32(255)
-                pack_g(noise.gradient_rows, count, g_unit, g.along, g.across)
-                xs, us, by_target, by_input = x.across, u.across, g.along, g.across
-            else:
-                xs, us, by_target, by_input = x.along, u.along, gradients, gradients
-            for k in range(0, count, moved):
-                fetch_upcoming(upcoming, moved // 2, stride)
-                move_targets(k, targets, step.boosts, g_unit * x_unit, by_target, xs, inputs)
-            for i in range(0, inputs, moved):
-                fetch_upcoming(upcoming, moved // 2, stride)
-                move_inputs(i, step.inputs, step.boosts, g_unit * u_unit, by_input, us, count)
-            for i in range(measured):
-                loss = loss_from(gradients[i : count * INPUTS], INPUTS, rates[i])
-                step.loss[0] += rates[i] / rate * loss
+        for k in range(count):
+            targets[k] = address(outputs, words[k] * stride)
+            if nce:
+                noise.offsets[k] = log_odds[uint64(words[k])]
+        u_unit, g_unit = unit_of(targets, count), float32(1)
+        pack_u(targets, count, u_unit, u.along, u.across)
+        for k in range(0, count, TILE):
+            fetch_upcoming(upcoming, 2, stride)
+            unit = x_unit * u_unit
+            score(k, u.along, noise.columns, noise.excesses, unit, noise.offsets, rates, gradients)
+        if is_rounded:
+            g_unit = -max(each * float32(most), float32(1e-30)) / float32(255)
+            pack_g(noise.gradient_rows, count, g_unit, g.along, g.across)
+            xs, us, by_target, by_input = x.across, u.across, g.along, g.across
+        else:
+            xs, us, by_target, by_input = x.along, u.along, gradients, gradients
+        for k in range(0, count, moved):
+            fetch_upcoming(upcoming, moved // 2, stride)
+            move_targets(k, targets, step.boosts, g_unit * x_unit, by_target, xs, inputs)
+        for i in range(0, inputs, moved):
+            fetch_upcoming(upcoming, moved // 2, stride)
+            move_inputs(i, step.inputs, step.boosts, g_unit * u_unit, by_input, us, count)
+        for i in range(measured):
+            loss = loss_from(gradients[i : count * INPUTS], INPUTS, rates[i])
+            step.loss[0] += rates[i] / rate * loss
 
     return pack_inputs, learn_noise

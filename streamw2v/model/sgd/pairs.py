@@ -15,6 +15,7 @@ from streamw2v.model.sgd.gradient import gradient, loss_from
 from streamw2v.model.sgd.paths import ROOM, Paths
 from streamw2v.model.sgd.prefetching import fetch_upcoming
 from streamw2v.model.sgd.state import COPIED, PAIRS, Kind, Pairs, Step, Upcoming
+from streamw2v.model.sgd.steps import at_rate
 from streamw2v.native.emitter import Emitter, generated, vector_registers
 from streamw2v.native.instructions import I32, I64
 from streamw2v.native.kernel import compiled
@@ -68,7 +69,7 @@ def _move(
 
 @generated(1)
 def _copy_path(e: Emitter, path: Any, depth: Any, targets: Any) -> None:
-    """By addresses. It copies more than `depth` nodes, so that nearly all paths take one round."""
+    """From one address to another, COPIED nodes at a time, so that its loop is predictable."""
     builder, piece = e.builder, ir.VectorType(I64, COPIED).as_pointer()
     for i in e.between(0, builder.udiv(e.plus(depth, COPIED - 1), I64(COPIED))):
         source, copy = (builder.gep(builder.inttoptr(at, piece), [i]) for at in (path, targets))
@@ -104,6 +105,7 @@ def make_pair_learner(kind: Kind) -> Callable[..., None]:
         step: Step, pairs: Pairs, upcoming: Upcoming, n: int, measured: int, rate: float32,
     ) -> None:  # fmt: skip
         """`paths` begin at position `traced`. Inputs below `measured` add to the loss."""
+        enough = at_rate(PAIRS, rate) if tree else PAIRS  # all paths meet at the root
         first = count = pairs.starts[0] = 0
         for i in range(n):
             for k in range(i if cbow else step.starts[i], i + 1 if cbow else step.starts[i + 1]):
@@ -120,7 +122,7 @@ def make_pair_learner(kind: Kind) -> Callable[..., None]:
                     _copy_path(path, depth, address(pairs.targets, count))
                     count += depth
             pairs.starts[i + 1] = count
-            if count >= PAIRS or i + 1 == n:
+            if count >= enough or i + 1 == n:
                 learn(step.inputs, step.boosts, pairs, upcoming, first, i + 1, rate)
                 if measured > first:
                     gradients = pairs.gradients[: pairs.starts[min(measured, i + 1)]]

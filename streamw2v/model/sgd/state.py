@@ -10,14 +10,14 @@ from streamw2v.model.sgd.windows import ON_A_SIDE, Windows
 
 INPUTS = 32  # in a step, at most; they share its noise words
 PARTNERS = 2 * ON_A_SIDE  # true words that an input has in one step, at most
-NOISE = 48  # words in one product, at most
+NOISE = 48  # noise words in one matrix product, at most
 TILE = 4  # rows of a product that are computed together
 PAIRS = 96  # that are scored before their rows move, or a few more
 MOST_DEPTH = 63  # of the tree: weights of 1 to 2^40 need fewer levels
-COPIED = 16  # nodes of a path at a time
+COPIED = 16  # nodes of a path that are copied at a time
 LOSS_EVERY = 32  # steps for each one whose loss is measured; a power of two
-LOAD_SLOTS = 4096
-UPCOMING = 2048
+LOAD_SLOTS = 4096  # of `Step.loads`
+UPCOMING = 2048  # rows that are listed for prefetching, at most
 
 
 class Kind(NamedTuple):

@@ -7,7 +7,7 @@ from numpy import float32, uint64
 
 from streamw2v.arrays import Float32s, Float64s, Int32s
 from streamw2v.model.senses import dot
-from streamw2v.model.sgd.state import INPUTS, LOAD_SLOTS, PARTNERS, TILE, Batch, Kind, Step
+from streamw2v.model.sgd.state import INPUTS, LOAD_SLOTS, NOISE, PARTNERS, TILE, Batch, Kind, Step
 from streamw2v.model.sgd.windows import ON_A_SIDE, pattern_at
 from streamw2v.native.kernel import compiled
 from streamw2v.settings import Settings
@@ -17,17 +17,27 @@ from streamw2v.settings import Settings
 MOST_LOAD = 1.6  # of one sighting
 MOST_SIGHTINGS = 2.0  # of one row, at that load
 LEAST_STIFFNESS = 2.0
+USUAL_RATE = 0.03
 CBOW_NOISE = 12  # words in a step, at least; fewer would each be pushed too far at once
-SAMPLED, SPAN = 8, 64  # pairs of neighbours in a stretch, and in the running mean
+MOST_NOISE = 2**22  # words drawn for a batch; wide windows with many negatives would take gigabytes
+SAMPLED = 8  # pairs of neighbours in each stretch, from which the stiffness is measured
+SPAN = 64  # such pairs in its running mean
 
 
 def noise_needed(settings: Settings, positions: int, pairs: int) -> int:
-    """How many noise words a batch's steps take. If they turn out small, the words come again."""
+    """How many noise words a batch's steps take. If these are too few, they come again."""
     if not settings.uses_noise:
         return 0
     is_cbow, steps = settings.architecture == "cbow", positions // INPUTS + 2
     predictions = (positions if is_cbow else pairs) // INPUTS + 2 * PARTNERS
-    return settings.negative * predictions + steps * (CBOW_NOISE if is_cbow else TILE)
+    wanted = settings.negative * predictions + steps * (CBOW_NOISE if is_cbow else TILE)
+    return min(wanted, MOST_NOISE)
+
+
+@compiled
+def at_rate(size: int, rate: float32) -> int:
+    """A step's size, or less if the rate would move the targets that it shares too far at once."""
+    return max(1, int(size * USUAL_RATE / max(float(rate), USUAL_RATE) + 0.5))
 
 
 @compiled
@@ -83,21 +93,31 @@ def _list_side(
 
 def make_filler(kind: Kind) -> Callable[..., tuple[int, int, bool]]:
     cbow, sessions, sides = kind.cbow, kind.sessions, kind.sides
+    most_gaps = max(
+        1, min(ON_A_SIDE, (NOISE + 2) // (2 * kind.negative or 1))
+    )  # on a side, in a round
 
     @compiled
     def fill(
-        batch: Batch, step: Step, place: int, end: int, round: int, rounds: int, strain: float32
+        batch: Batch,
+        step: Step,
+        cursor: int,
+        end: int,
+        round: int,
+        rounds: int,
+        rate: float32,
+        stiffness: float32,
     ) -> tuple[int, int, bool]:
         """Returns how many inputs it took, where it stopped, and whether any needs another round.
 
-        `place` counts sides, and `strain` is the rate times the stiffness. A round of skip-gram
-        takes as many of each window's gaps as the input can bear, and one of CBOW takes every
-        `rounds`-th centre.
+        `cursor` is a position; in skip-gram on sessions, twice that plus a side. A round of
+        skip-gram takes as many of each window's gaps as the input can bear, and one of CBOW takes
+        every `rounds`-th centre.
         """
         n, at, goes_on = 0, 0, bool(cbow and round + 1 < rounds)
-        unit = strain / float32(MOST_LOAD)
-        while place < end * sides and n < INPUTS:
-            p = place >> (sides - 1)
+        most_inputs, unit = at_rate(INPUTS, rate), rate * stiffness / float32(MOST_LOAD)
+        while cursor < end * sides and n < most_inputs:
+            p = cursor >> (sides - 1)
             boost = max(batch.boosts[uint64(p)], float32(-1) - batch.boosts[uint64(p)])
             if cbow:
                 count, most = 0, batch.windows.most
@@ -105,15 +125,15 @@ def make_filler(kind: Kind) -> Callable[..., tuple[int, int, bool]]:
                     count += _list_side(batch, p, side, 0, most, True, sessions, step, at + count)
                 pairs = min(count, ON_A_SIDE)
             else:
-                most = int(max(float32(1), min(float32(0.5) / (boost * unit), float32(ON_A_SIDE))))
+                most = int(max(float32(1), min(float32(0.5) / (boost * unit), float32(most_gaps))))
                 passed = round * most
                 widest = max(batch.neighbours[uint64(p), 0], batch.neighbours[uint64(p), 1])
                 goes_on |= widest > passed + most
                 if round and widest <= passed:
-                    place += 1
+                    cursor += 1
                     continue
                 if sessions:
-                    side, last = place & 1, passed + most
+                    side, last = cursor & 1, passed + most
                     pairs = count = _list_side(batch, p, side, passed, last, False, 1, step, at)
                 else:
                     pairs = count = _list_neighbours(batch, p, passed, most, step, at)
@@ -125,9 +145,9 @@ def make_filler(kind: Kind) -> Callable[..., tuple[int, int, bool]]:
             step.positions[uint64(n)], step.boosts[uint64(n)] = p, boost
             n, at = n + (count > 0), at + count
             step.starts[uint64(n)] = at
-            place += rounds if cbow else 1
+            cursor += rounds if cbow else 1
         for i in range(n):
             step.loads[uint64(batch.rows[uint64(step.positions[i])] & (LOAD_SLOTS - 1))] = 0
-        return n, place, goes_on
+        return n, cursor, goes_on
 
     return fill
