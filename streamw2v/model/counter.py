@@ -9,7 +9,14 @@ from streamw2v.arrays import Array
 from streamw2v.model.entries import CANDIDATE, WAITING, discount
 from streamw2v.model.layout import GONE
 from streamw2v.model.lexicon import Lexicon, Lookup
-from streamw2v.model.repeats import DROPPED_ID, DROPPED_TEMPLATE, NO_THINNING, Repeats, Thinning
+from streamw2v.model.repeats import (
+    DROPPED_ID,
+    DROPPED_TEMPLATE,
+    NO_THINNING,
+    Repeats,
+    Thinning,
+    drop_other_sightings,
+)
 from streamw2v.model.sketch import Sketch
 from streamw2v.settings import Settings
 from streamw2v.text.splitter import Tokens
@@ -73,8 +80,10 @@ class Counter:
         if len(thinning.places):
             self._discount(ids, thinning, min_weight)
             dropped = ids[thinning.of(DROPPED_ID)]
-            if len(dropped := dropped[lexicon.entries.row_of[dropped] == WAITING]):
-                storm_ids = _erase_storm_ids(ids, places, dropped)
+            if len(waiting := dropped[lexicon.entries.row_of[dropped] == WAITING]):
+                storm_ids = _erase_storm_ids(ids, places, waiting)
+            if len(dropped) >= STORM:
+                drop_other_sightings(ids, dropped, text.tokens, len(lexicon))
             if len(places) and len(repeated := thinning.of(DROPPED_TEMPLATE)) >= STORM:
                 storm_words = earned[0][np.isin(earned[0], ids[repeated])]
             thinning = thinning.sparing(places)  # so that a word with a row has a vector

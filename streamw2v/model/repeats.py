@@ -2,7 +2,7 @@
 
 Logs repeat themselves, and a few thousand copies of one line would rewrite its words for good. A
 token that keeps coming under one of a record's `signatures` is a repeat. After the first few
-copies, only the 16th, the 64th, the 256th and so on are trained.
+copies, only the 16th, the 256th and so on are trained.
 
 What varies in a template can still learn. While a word is new to it, the repeated tokens stay as
 TARGET_ONLY: the word learns from them, and they do not learn from it. In a stream of logs that goes
@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from streamw2v.arrays import Array, Bytes, Float64s, Int32s, UInt64s
+from streamw2v.arrays import Array, Bytes, Float64s, Int32s, UInt32s, UInt64s
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
 from streamw2v.model.signatures import MOST_SIGNATURES, PIECE, Signed, has_digit, signed
 from streamw2v.model.sketch import Cells, Sketch, prefetch_count, tally
@@ -116,6 +116,20 @@ def presumed_kept(words: int) -> Array:
     return np.array([0.0, tokens, 1 + tokens / PIECE, 1 + tokens / PIECE])
 
 
+def drop_other_sightings(ids: Array, dropped: Array, tokens: Tokens, known: int) -> None:
+    """A few of a storm's lines pass whole. Its ids with digits must not get vectors from those."""
+    is_dropped = np.zeros(known, np.uint8)
+    is_dropped[dropped[dropped >= 0]] = 1
+    _drop_with_digits(ids, is_dropped, tokens.text, tokens.starts)
+
+
+@compiled
+def _drop_with_digits(ids: Int32s, is_dropped: Bytes, text: Bytes, starts: UInt32s) -> None:
+    for i in range(len(ids)):
+        if ids[i] >= 0 and is_dropped[uint64(ids[i])] and has_digit(text, starts, i):
+            ids[i] = GONE
+
+
 class _Room(NamedTuple):
     """For one piece."""
 
@@ -154,8 +168,8 @@ def _classify(
     for i in range(len(keys)):
         if kinds[i] < SAMPLED:
             prefetch_count(cells, mix(signature, keys[i]))
-    # Powers of four are trained; or of two in logs, which have little else.
-    is_sampled = _is_power_of_two(int(records)) and (stream.is_logs or int(records) % 3 == 1)
+    # Powers of sixteen are trained; or of two in logs, which have little else.
+    is_sampled = _is_power_of_two(int(records)) and (stream.is_logs or int(records) % 15 == 1)
     variants = 0.0
     for i in range(len(keys)):
         if kinds[i] >= SAMPLED:  # an earlier signature has settled it, which is usual in logs

@@ -9,6 +9,7 @@ import pytest
 
 from streamw2v import Word2Vec
 from streamw2v.arrays import unit
+from streamw2v.model.lexicon import words_of
 from streamw2v.model.repeats import Repeats
 from streamw2v.text.splitter import split
 from tests.support.learning import (
@@ -72,7 +73,7 @@ def test_a_storm_is_thinned_a_line_at_a_time_and_across_restarts(trained, tmp_pa
         for line in storm(20):
             model.train([line])
         model = reopened(model, tmp_path)
-    assert model.progress.tokens_kept - 300_000 == 6 * len(WORDS)  # the first 4, 16th and 64th
+    assert model.progress.tokens_kept - 300_000 == 5 * len(WORDS)  # the first 4, and the 16th
 
 
 def test_a_storm_with_no_line_ends_is_thinned(trained):
@@ -182,3 +183,12 @@ def test_a_storms_own_new_words_do_not_have_the_line_trained_again(trained):
     kept = model.progress.tokens_kept - 300_000
     assert model.progress.tokens_trained - before < 7 * kept
     assert model._model.weights.averages.history[stored(model).row("errno"), 0] <= kept / 8 + 2
+
+
+def test_ids_get_no_vector_when_a_later_block_holds_a_storms_first_copies(trained):
+    model = Word2Vec.load(trained, threads=1)._model
+    blocks = [split("\n".join(storm(3000, "hosts")).encode()) for _ in range(2)]
+    later, earlier = (model.counter.prepare(tokens, model.repeats) for tokens in blocks)
+    model.count(earlier)  # as when two threads prepare them at once
+    ids = model.count(later)
+    assert set(words_of(model.lexicon.entries, ids[ids >= 0])) == set(WORDS)
