@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from harness import row, run_parts, train, unpacked
 from speed import ONE_EPOCH
 from streamw2v.cli.main import main
-from streamw2v.engine import saver
+from streamw2v.engine import journaling
 from streamw2v.engine.loop import Pass
 from streamw2v.model.model import Model
 from streamw2v.model.worker import Worker
@@ -54,7 +54,7 @@ def peak_rate():
 STAGES = {
     (Pass, "_read"): "reading (serial)",
     (Pass, "_count_and_plan"): "counting and planning (serial)",
-    (saver, "take_counts"): "taking the journal's counts (serial)",
+    (journaling, "take_counts"): "taking the journal's counts (serial)",
     (Pass, "_prepare"): "checking, splitting, looking up and finding repeats",
     (Model, "build_tables"): "tables",
     (Worker, "gather"): "gathering replay",

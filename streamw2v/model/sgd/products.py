@@ -17,6 +17,8 @@ from streamw2v.native.instructions import I32, I64, call
 from streamw2v.native.packing import numbers_per_lane
 
 LEAST_UNIT = 1e-12  # for rows of zeros
+SIZE_BITS = I32(2**31 - 1)  # of a float: all but its sign
+DITHER = [i * 39 % 64 / 64 - 0.49 for i in range(64)]  # for a tile's rows and lanes, spread evenly
 
 
 def packed_width(dim: int) -> int:
@@ -30,17 +32,14 @@ def unit_of(e: Emitter, addresses: Any, count: Any) -> Any:
     if numbers_per_lane() == 1:
         return F32(1)
     builder, bits = e.builder, ir.VectorType(I32, e.lanes)  # which order sizes as floats do
-    largest = cgutils.alloca_once_value(builder, bits(None))
+    largest, larger = cgutils.alloca_once_value(builder, bits(None)), "llvm.smax.v16i32"
     for i in e.between(0, count):
         for chunks in e.groups(8):
             most = bits(None)
             for chunk in chunks:
                 value = builder.bitcast(e.read(e.row(e.item(addresses, i)), chunk), bits)
-                size = builder.and_(value, e.splat(I32(2**31 - 1)))
-                most = call(builder, "llvm.smax.v16i32", bits, most, size)
-            builder.store(
-                call(builder, "llvm.smax.v16i32", bits, most, builder.load(largest)), largest
-            )
+                most = call(builder, larger, bits, most, builder.and_(value, e.splat(SIZE_BITS)))
+            builder.store(call(builder, larger, bits, most, builder.load(largest)), largest)
     top = call(builder, "llvm.vector.reduce.smax.v16i32", I32, builder.load(largest))
     return builder.fadd(builder.fdiv(builder.bitcast(top, F32), F32(127)), F32(LEAST_UNIT))
 
@@ -55,9 +54,7 @@ def make_packer(dim: int, kind: Literal["inputs", "targets", "gradients"]) -> Ca
     def rounded(e: Emitter, row: Any, chunks: list[Any], scale: Any, number: int) -> Any:
         shift = e.zero
         if kind == "gradients":  # dithered, or the many small ones would all be rounded to 0
-            shift = ir.Constant(
-                shift.type, [(4 * i + number) * 39 % 64 / 64 - 0.49 for i in range(16)]
-            )
+            shift = ir.Constant(shift.type, DITHER[number::TILE])
         scaled = [e.fma(e.read(row, chunk), scale, shift) for chunk in chunks]
         return packing.as_bytes(e, scaled + [e.zero] * (4 - len(chunks)), kind == "gradients")
 

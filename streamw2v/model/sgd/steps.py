@@ -17,7 +17,7 @@ from streamw2v.settings import Settings
 MOST_LOAD = 1.6  # of one sighting
 MOST_SIGHTINGS = 2.0  # of one row, at that load
 LEAST_STIFFNESS = 2.0
-USUAL_RATE = 0.03
+USUAL_RATE = 0.03  # up to which steps have their full size
 CBOW_NOISE = 12  # words in a step, at least; fewer would each be pushed too far at once
 MOST_NOISE = 2**22  # words drawn for a batch; wide windows with many negatives would take gigabytes
 SAMPLED = 8  # pairs of neighbours in each stretch, from which the stiffness is measured
@@ -57,7 +57,7 @@ def measure_stiffness(outputs: Float32s, rows: Int32s, means: Float64s) -> float
 
 @compiled
 def _list_neighbours(batch: Batch, p: int, passed: int, most: int, step: Step, at: int) -> int:
-    """Nearly every word of a text comes here, so it has no branches."""
+    """Lists at `most` so many on each side, after those `passed`, with no branches."""
     n = 0
     for side in range(2):
         pattern = pattern_at(batch.seed, p, side)
@@ -82,6 +82,7 @@ def _list_side(
     batch: Batch, p: int, side: int, first: int, last: int, is_context: bool, sessions: int,
     step: Step, at: int,
 ) -> int:  # fmt: skip
+    """Lists the `first` to `last` neighbours on a side, if they may pair with position `p`."""
     n, pattern = 0, pattern_at(batch.seed, p, side)
     for i in range(first, min(batch.neighbours[uint64(p), side], last)):
         gap = batch.windows.gaps[pattern, uint64(i)]
@@ -93,21 +94,14 @@ def _list_side(
 
 def make_filler(kind: Kind) -> Callable[..., tuple[int, int, bool]]:
     cbow, sessions, sides = kind.cbow, kind.sessions, kind.sides
-    most_gaps = max(
-        1, min(ON_A_SIDE, (NOISE + 2) // (2 * kind.negative or 1))
-    )  # on a side, in a round
+    # On a side, in a round: about as many as one product has noise words for.
+    most_gaps = max(1, min(ON_A_SIDE, (NOISE + 2) // (2 * kind.negative or 1)))
 
     @compiled
     def fill(
-        batch: Batch,
-        step: Step,
-        cursor: int,
-        end: int,
-        round: int,
-        rounds: int,
-        rate: float32,
+        batch: Batch, step: Step, cursor: int, end: int, round: int, rounds: int, rate: float32,
         stiffness: float32,
-    ) -> tuple[int, int, bool]:
+    ) -> tuple[int, int, bool]:  # fmt: skip
         """Returns how many inputs it took, where it stopped, and whether any needs another round.
 
         `cursor` is a position; in skip-gram on sessions, twice that plus a side. A round of
