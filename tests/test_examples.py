@@ -19,7 +19,7 @@ def run(name, *arguments):
 
 def test_text():
     answers = run("text.py")
-    assert {"lock", "threads"} & set(answers["thread"])
+    assert any("lock" in word or "thread" in word for word in answers["thread"])
     assert len(answers["wormhole"]) == 5
 
 

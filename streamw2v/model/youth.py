@@ -44,8 +44,10 @@ class Youth:
             return
         self._checked_at, self._enough_until = trained, 0.0
         chance = log(k + 1) + k * log(1 + 1 / k)  # the loss of scoring every pair alike
-        if (
-            loss_of(replay.probes(held_out=True)) > NEAR_CHANCE * chance
-            and loss_of(replay.probes(held_out=False)) < LEARNED * chance
-        ):
+
+        def share(held_out: bool) -> float:
+            return loss_of(replay.probes(held_out)) / chance
+
+        # Other threads train meanwhile, so the first look may have been at an untrained model.
+        if share(True) > NEAR_CHANCE and share(False) < LEARNED and share(True) > NEAR_CHANCE:
             self._enough_until = (1 + REGROWTH) * replay.written
