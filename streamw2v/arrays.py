@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -81,3 +82,12 @@ def shortened(floats: Array) -> Array:
 def as_floats(array: Array) -> Array:
     """Undoes `shortened`, and leaves any other array as it is."""
     return (array.astype(np.uint32) << 16).view(np.float32) if array.dtype == np.uint16 else array
+
+
+def lines_of(text: Array) -> list[str]:
+    """The lines of UTF-8 in which each is followed by a newline."""
+    return text.tobytes().decode().split("\n")[:-1]
+
+
+def slices_of(data: bytes, starts: Array, ends: Array) -> Iterator[bytes]:
+    return map(data.__getitem__, map(slice, starts.tolist(), ends.tolist()))

@@ -142,6 +142,10 @@ class Settings:
         return self.loss != "hs"
 
     @property
+    def has_patterns(self) -> bool:
+        return bool(self.mask or self.keep)
+
+    @property
     def directed_dims(self) -> int:
         """The first dimensions, which count negatively for an item that comes after its target."""
         return self.dim // 4 if self.sessions and self.architecture == "skipgram" else 0

@@ -5,11 +5,11 @@ import logging
 import os
 import signal
 import subprocess
-from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 
 from streamw2v.cli import count
+from streamw2v.cli.interrupts import interrupt_on, until_signalled
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.export import formats as exporting
 from streamw2v.export.request import OPTIONS, SYNONYM_OPTIONS, ExportRequest
@@ -54,14 +54,14 @@ def export_arguments(parser: argparse.ArgumentParser) -> None:
 def export(args: argparse.Namespace) -> None:
     options = {name: getattr(args, name) for name in (*OPTIONS, *SYNONYM_OPTIONS)}
     request = ExportRequest.of(args.out, args.format, **options)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so no temporary file is left
+    interrupt_on(signal.SIGTERM)  # so no temporary file is left
     names = [*PUBLISHED, "phrases", *["outputs"] * args.output_vectors]
     if Path(args.model).is_file():
         if args.follow or args.output_vectors:
             raise UsageError("--follow and --output-vectors need a model directory, not a file.")
         _write(Vectors.load(args.model, args.encoding), request, args)
     elif args.follow:
-        with suppress(KeyboardInterrupt):
+        with until_signalled():
             _follow(names, request, args)
     else:
         _write(Vectors.of(ModelDirectory(args.model).open(names)), request, args)

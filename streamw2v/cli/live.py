@@ -1,10 +1,8 @@
 """`serve` and `publish`: the commands that follow a model directory."""
 
 import argparse
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 
+from streamw2v.cli.interrupts import until_signalled
 from streamw2v.cli.serving import add_access_arguments, serve_in_background
 from streamw2v.engine.gil import FOR_SERVING, short_gil_slices
 
@@ -18,7 +16,7 @@ def serve_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def serve(args: argparse.Namespace) -> None:
-    with _until_signalled(), short_gil_slices(FOR_SERVING):
+    with until_signalled(), short_gil_slices(FOR_SERVING):
         from streamw2v.serve.saved import SavedModel
         from streamw2v.store.reader import ModelDirectory
 
@@ -56,16 +54,7 @@ def publish(args: argparse.Namespace) -> None:
     table = VectorTable(args.table, args.tolerance)
     publisher = Publisher(ModelDirectory(args.model), Database(args.url), table)
     if args.follow:
-        with _until_signalled():
+        with until_signalled():
             publisher.forever()
     else:
         publisher.once()
-
-
-@contextmanager
-def _until_signalled() -> Iterator[None]:
-    """SIGINT and SIGTERM are the normal end of a command that follows."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        yield

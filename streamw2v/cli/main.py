@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 from importlib import import_module
 from typing import NoReturn
 
+from streamw2v.cli.interrupts import retry_lost_interrupt
 from streamw2v.cli.stderr import background_stderr
 from streamw2v.errors import Streamw2vError, UsageError
 
@@ -95,6 +96,7 @@ def run() -> NoReturn:
     # Idle BLAS threads spin, and would take the cores from training.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     gc.set_threshold(50_000)  # imports make many objects and little garbage
+    sys.unraisablehook = retry_lost_interrupt
     log.addHandler(_CurrentStderr())
     log.setLevel(logging.INFO)
     with background_stderr() if sys.argv[1:2] in (["train"], ["serve"]) else nullcontext():

@@ -14,7 +14,7 @@ from numpy import float32, uint64
 
 from streamw2v.arrays import Array, Float32s, Int32s, Int64s
 from streamw2v.model.averaging import Schedule, horizon_at, share_due
-from streamw2v.model.senses import dot
+from streamw2v.model.dot import dot
 from streamw2v.native.kernel import compiled
 
 DIRECTIONS = 12  # that have a curvature of their own

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamw2v.arrays import Array, unit
+from streamw2v.arrays import Array, lines_of, unit
 from streamw2v.store.published import lines_where
 
 WATCHED_WORDS = 10_000
@@ -22,7 +22,7 @@ class Landmarks:
             rows = rows[np.argpartition(-arrays["counts"][rows], WATCHED_WORDS)[:WATCHED_WORDS]]
         is_watched = np.zeros(len(arrays["norms"]), bool)
         is_watched[rows] = True
-        self._words = lines_where(is_watched, arrays["words"]).tobytes().decode().split("\n")[:-1]
+        self._words = lines_of(lines_where(is_watched, arrays["words"]))
         self._vectors = arrays["vectors"][is_watched]
 
     def drift_since(self, earlier: "Landmarks | None") -> dict[str, Any] | None:

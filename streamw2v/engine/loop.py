@@ -5,10 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from streamw2v.arrays import Array
 from streamw2v.engine.engine import Engine
 from streamw2v.engine.locks import Ticket
 from streamw2v.model.counter import Text
@@ -188,7 +190,7 @@ class Pass:
         if not self._replay and model.progress.tokens_trained >= TINY_TOKENS:
             return []  # epochs take its place
         if model.young_replay_wanted() > 0:
-            model.youth.check(model.progress.tokens_trained, worker.loss_of)
+            model.youth.check(model.progress.tokens_trained, partial(self._loss_at_rest, worker))
         if not (wanted := model.replay_wanted()):
             return []
         self.busy_at = time.monotonic() if wanted > 1 else self.busy_at
@@ -199,3 +201,8 @@ class Pass:
         model.to_retrain = max(0, model.to_retrain - size)
         # When whole passes are due, the stream came at once, and its end is no more important.
         return [model.plan(NO_IDS, False, size, self._rate.first, wanted > model.replay.written)]
+
+    def _loss_at_rest(self, worker: Worker, ids: Array) -> float:
+        """While other threads train, two losses would be of two different models."""
+        with self._locks.exclusively():
+            return worker.loss_of(ids)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from streamw2v.arrays import Array, populate, reserve
+from streamw2v.arrays import Array, lines_of, populate, reserve
 from streamw2v.model import entries as kernels
 from streamw2v.model.entries import CANDIDATE, SIGHTINGS, Entries
 from streamw2v.model.layout import GONE
@@ -196,4 +196,4 @@ def spell(entries: Entries, ids: Array) -> Array:
 
 
 def words_of(entries: Entries, ids: Array) -> list[str]:
-    return spell(entries, ids).tobytes().decode().split("\n")[:-1]
+    return lines_of(spell(entries, ids))

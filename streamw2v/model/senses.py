@@ -5,12 +5,13 @@ cumulative sum (1954) adds up the evidence that this has fallen from its usual l
 Observations are far apart, so one document about a word's other sense is not enough.
 """
 
-from numpy import float32, uint64
+from numpy import uint64
 
 from streamw2v.arrays import Float32s, Int32s
 from streamw2v.model.averaging import Averages, Schedule
+from streamw2v.model.dot import dot
 from streamw2v.model.layout import END, LINE_FLOATS
-from streamw2v.native.kernel import compiled, reduction
+from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import prefetch, prefetch_to_read
 
 USUAL, VARIANCE, OBSERVED, OBSERVED_AT, EVIDENCE, SUSPECT_SINCE = range(6)  # columns of `fits`
@@ -22,14 +23,6 @@ LEAST_FIT = 0.05  # a word such as `the` fits anywhere, and has no sense to chan
 ALARM = 11.0  # nats
 MOST_EVIDENCE = 1.5  # from one observation
 VISITS_AFTER = 30  # that a word is taken to have had, when it starts afresh
-
-
-@reduction
-def dot(a: Float32s, b: Float32s) -> float32:
-    total = float32(0)
-    for d in range(len(a)):
-        total += a[d] * b[d]
-    return total
 
 
 @compiled

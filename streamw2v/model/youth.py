@@ -37,7 +37,7 @@ class Youth:
         return goal - trained
 
     def check(self, trained: int, loss_of: Callable[[Array], float]) -> None:
-        """Looks for over-training, about once in a pass."""
+        """Looks for over-training, about once in a pass. No thread may train during `loss_of`."""
         replay, k = self._replay, self._settings.negative
         is_due = trained - self._checked_at >= max(replay.written, LEAST_BETWEEN_CHECKS)
         if not (replay.holds_out and (is_due or self._enough_until)):
@@ -48,6 +48,5 @@ class Youth:
         def share(held_out: bool) -> float:
             return loss_of(replay.probes(held_out)) / chance
 
-        # Other threads train meanwhile, so the first look may have been at an untrained model.
-        if share(True) > NEAR_CHANCE and share(False) < LEARNED and share(True) > NEAR_CHANCE:
+        if share(True) > NEAR_CHANCE and share(False) < LEARNED:
             self._enough_until = (1 + REGROWTH) * replay.written

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import xxhash
 
-from streamw2v.arrays import Array
+from streamw2v.arrays import Array, slices_of
 from streamw2v.errors import Streamw2vError
 from streamw2v.sources.base import MARK_UNDECODABLE, PLAIN_TEXT, Block, Format, Table
 
@@ -229,9 +229,9 @@ class MsgpackCutter(Cutter):
     def whole_records(self) -> Block | None:
         if len(self._edges) == 1:
             return None
-        edges = (np.array(self._edges) - self._edges[0]).tolist()
-        data, self._edges = self._take(edges[-1]), self._edges[-1:]
-        records = [*map(data.__getitem__, map(slice, edges, edges[1:]))]
+        edges = np.array(self._edges) - self._edges[0]
+        data, self._edges = self._take(int(edges[-1])), self._edges[-1:]
+        records = list(slices_of(data, edges[:-1], edges[1:]))
         block = Block(records, self.origin, self.cursor.record)
         self.cursor.advance(data, len(records))
         return block

@@ -58,7 +58,7 @@ class BlockTokenizer:
             if text.kept is None:
                 return tokens
             return np.frombuffer(self.masking.spell(tokens.tobytes(), text.kept), np.uint8)
-        if not (self._settings.mask or self._settings.keep):
+        if not self._settings.has_patterns:
             return text.sound_tokens()
         marked, kept, _ = self.masking.mark(data)
         return clean_spaces(self.masking.spell(bytes(marked), kept)).sound_tokens()

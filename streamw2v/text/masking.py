@@ -61,7 +61,7 @@ class Masking:
         self._exact, self._compiled = settings.tokenizer == "whitespace", compiled
         self.masks = Masks(settings.mask)
         self._keeps: list[Finder] = [Pattern("--keep", source) for source in settings.keep]
-        self.has_patterns = bool(self.masks or self._keeps)
+        self._has_patterns = settings.has_patterns
         self._mixed_words = mixed_words
 
     def mark(self, data: bytes, last_kind: int = ID_LABEL) -> Marked:
@@ -113,7 +113,7 @@ class Masking:
         return markers.spell(data, self.masks.tokens, kept)
 
     def _padded(self, data: bytes) -> bytearray:
-        if self.has_patterns and b"\r" in data:
+        if self._has_patterns and b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         return bytearray().join((_PADDING, markers.without_markers(data), _PADDING))
 

@@ -29,8 +29,9 @@ class Tokenizer:
     def __init__(self, settings: Settings) -> None:
         self.exact = settings.tokenizer == "whitespace"
         self._settings = settings
-        # Reading the patterns now refuses a wrong one at once.
-        self._has_patterns = bool(settings.mask or settings.keep) and self._masking.has_patterns
+        self._has_patterns = settings.has_patterns
+        if self._has_patterns:
+            _ = self._masking  # refuses a wrong pattern at once
 
     @cached_property
     def segmenter(self) -> "Segmenter":

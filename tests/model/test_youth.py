@@ -8,6 +8,7 @@ import pytest
 from streamw2v.arrays import unit
 from streamw2v.model.layout import END, GONE
 from streamw2v.model.replay import HOLD_OUT_EVERY, Replay
+from streamw2v.model.worker import Worker
 from streamw2v.model.youth import TINY_PASSES, Youth
 from streamw2v.settings import Settings
 from tests.support.learning import new_model, reopened, topic_lines
@@ -58,15 +59,20 @@ def test_a_restart_does_not_replay_an_over_trained_stream_again(tmp_path):
     assert passes(reopened(model, tmp_path).train([])) == passes(model)
 
 
-def test_a_model_that_learns_while_it_is_measured_is_not_taken_for_over_trained():
-    replay, losses = Replay(may_hold_out=True), [4.1, 2.0, 2.0]
-    replay.written, youth = 50_000, Youth(Settings(), replay)
-    youth.check(300_000, lambda _: losses.pop(0))
-    assert youth.wanted(replay.written, 300_000) > 0
+def test_the_loss_is_measured_while_no_thread_trains(monkeypatch):
+    training, measure = [], Worker.loss_of
+
+    def loss_of(worker, ids):
+        training.append(worker._threads())
+        return measure(worker, ids)
+
+    monkeypatch.setattr(Worker, "loss_of", loss_of)
+    new_model(threads=4).train(topic_lines(3000))
+    assert len(training) > 10 and not any(training)
 
 
 def test_an_over_trained_stream_is_checked_again_once_it_has_grown():
-    replay, losses = Replay(may_hold_out=True), [2.8, 2.0, 2.8, 2.4]
+    replay, losses = Replay(may_hold_out=True), [2.8, 2.0, 2.4]
     youth = Youth(Settings(), replay)
     wanted = []
     for replay.written in (50_000, 51_000, 60_000):

@@ -2,11 +2,13 @@
 
 import doctest
 import random
+import string
 import subprocess
 import sys
 import unicodedata
 
 import pytest
+import rjieba
 
 from streamw2v.text import rules, tokenizer
 from streamw2v.text.tokenizer import is_class_token, ready_token
@@ -215,3 +217,12 @@ def test_queries_load_neither_a_compiler_nor_dictionaries():
 @pytest.mark.parametrize("module", [rules, tokenizer])
 def test_docstring_examples(module):
     assert tuple(doctest.testmod(module)) == (0, 1)
+
+
+def test_each_word_of_a_letter_and_a_character_in_rjiebas_dictionary_stays_whole():
+    """`mixed_words` lists their junctions, and a new rjieba may know more."""
+    common = [bytes([0xB0 + i // 94, 0xA1 + i % 94]).decode("gb2312") for i in range(3755)]
+    pairs = [pair for a in string.ascii_uppercase for b in common for pair in (a + b, b + a)]
+    words = [word for word in rjieba.cut(" ".join(pairs), False) if len(word) == 2]
+    assert len(words) > 30
+    assert [split(word) for word in words] == [word.lower() for word in words]

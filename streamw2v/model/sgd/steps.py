@@ -6,7 +6,7 @@ from math import sqrt
 from numpy import float32, uint64
 
 from streamw2v.arrays import Float32s, Float64s, Int32s
-from streamw2v.model.senses import dot
+from streamw2v.model.dot import dot
 from streamw2v.model.sgd.state import INPUTS, LOAD_SLOTS, NOISE, PARTNERS, TILE, Batch, Kind, Step
 from streamw2v.model.sgd.windows import ON_A_SIDE, pattern_at
 from streamw2v.native.kernel import compiled

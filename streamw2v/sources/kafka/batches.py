@@ -15,7 +15,7 @@ import numpy as np
 from crc32c import crc32c
 from kafka import errors
 
-from streamw2v.arrays import Array
+from streamw2v.arrays import Array, slices_of
 from streamw2v.errors import Streamw2vError
 from streamw2v.sources.base import Block, Envelopes, record_as_utf8
 from streamw2v.sources.kafka import records
@@ -61,7 +61,7 @@ class Batches:
     def _unpack(self) -> tuple[bytes, Values]:
         # Batches that are left out are checked too: damage may be why they seem unwanted.
         new = self._table[self._table[:, ATTRIBUTES] != records.OLD_FORMAT]
-        checked = _slices(self._data, new[:, START] + records.ATTRIBUTES_AT, new[:, END])
+        checked = slices_of(self._data, new[:, START] + records.ATTRIBUTES_AT, new[:, END])
         if [*map(crc32c, checked)] != new[:, CHECKSUM].tolist():
             raise ValueError("wrong checksum")
         data, table = self._data, self._table[self._wanted]
@@ -122,7 +122,7 @@ class PackedBlock(Block):
     def _separate(self, data: bytes, values: Values) -> list[bytes]:
         present = values.lengths >= 0
         starts, ends = values.starts[present], (values.starts + values.lengths)[present]
-        kept = list(_slices(data, starts, ends))
+        kept = list(slices_of(data, starts, ends))
         if (encoding := self.decoding.encoding) != "utf-8":
             kept = [record_as_utf8(value, encoding) for value in kept]
         return kept
@@ -203,10 +203,6 @@ def _committed(table: Array, aborted: Iterable[tuple[int, int]]) -> Array:
         elif producer in aborting:
             wanted[row] = False
     return wanted
-
-
-def _slices(data: bytes, starts: Array, ends: Array) -> Iterator[bytes]:
-    return map(data.__getitem__, map(slice, starts.tolist(), ends.tolist()))
 
 
 def _array(data: bytes) -> Array:
