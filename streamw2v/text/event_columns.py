@@ -4,6 +4,7 @@ Each comes as a column: a line for each event, with tokens that have underscores
 A missing value is a blank line.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from streamw2v.text.screening import Fault
 from streamw2v.text.values import plain_entries
 
 _UNSPACED = bytes.maketrans(bytes(range(SPACE + 1)), b"_" * (SPACE + 1))
+_WHOLE_FLOAT = re.compile(rb"(?m)^(-?[0-9]+)\.0$")
 
 
 class Columns(NamedTuple):
@@ -60,11 +62,18 @@ class TableColumns(ColumnExtractor):
             places = np.arange(len(rows))
         else:
             places = np.array(lines_at(data, rows[:, cells.START]), np.int64)
-        found = dealt(np.frombuffer(text, np.uint8), list(map(len, self._names.values())))
-        return Columns(places[rows[:, cells.KIND] == cells.USABLE], row_faults(data, rows), *found)
+        counts = list(map(len, self._names.values()))
+        items, keys, times = dealt(np.frombuffer(text, np.uint8), counts)
+        places, faults = places[rows[:, cells.KIND] == cells.USABLE], row_faults(data, rows)
+        return Columns(places, faults, _as_integers(items), _as_integers(keys), times)
 
     def _wanted(self, table: Table) -> list[int]:
         return [self._column(table, n, flag) for flag, names in self._names.items() for n in names]
+
+
+def _as_integers(ids: bytes) -> bytes:
+    """A data frame writes 50 as 50.0 once its column has a missing value."""
+    return _WHOLE_FLOAT.sub(rb"\1", ids) if b".0\n" in ids else ids
 
 
 def token_of(value: bytes) -> bytes:

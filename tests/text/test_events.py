@@ -169,6 +169,14 @@ def test_null_cells_are_missing_values(tmp_path, caplog):
     assert "Skipped 7 records: line 5 of" in caplog.text
 
 
+def test_ids_that_a_data_frame_wrote_as_floats_are_the_same_ids(tmp_path):
+    data = b"user,item,time\r\n7.0,50.0,1.0\r\n7,50,2\r\n7,v2.0,3\r\n7,1.2.0,4\r\n7.0,2.05,5\r\n"
+    found = from_file(tmp_path / "t", data, Format("csv", ("item",)))
+    assert found == [
+        ("7", item, k + 1) for k, item in enumerate(["50", "50", "v2.0", "1.2.0", "2.05"])
+    ]
+
+
 def test_a_misspelled_field_is_refused_with_the_names_that_there_are(tmp_path):
     with pytest.raises(Streamw2vError, match="with --session-key: user, item, time"):
         event_reader(session_key="uid").read(Block(GOOD * 30))
