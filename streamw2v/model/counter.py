@@ -9,15 +9,15 @@ from streamw2v.arrays import Array
 from streamw2v.model.entries import CANDIDATE, WAITING, discount
 from streamw2v.model.layout import GONE
 from streamw2v.model.lexicon import Lexicon, Lookup
-from streamw2v.model.repeats import (
+from streamw2v.model.repeats import Repeats
+from streamw2v.model.sketch import Sketch
+from streamw2v.model.thinning import (
     DROPPED_ID,
     DROPPED_TEMPLATE,
     NO_THINNING,
-    Repeats,
     Thinning,
     drop_other_sightings,
 )
-from streamw2v.model.sketch import Sketch
 from streamw2v.settings import Settings
 from streamw2v.text.splitter import Tokens
 

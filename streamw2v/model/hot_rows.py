@@ -29,6 +29,7 @@ class HotRows:
 
     def __init__(self, arrays: Sequence[Array], first: int) -> None:
         self._arrays, self._first = [array for array in arrays if len(array)], first
+        self.rows = np.empty(0, np.int32)  # that have copies now, in the same order
         self.places = reserve(first, np.int32)  # the row of each row's copy, or 0
 
     @contextmanager
@@ -37,13 +38,13 @@ class HotRows:
 
         The sum would overshoot, since each copy of so busy a row goes all the way by itself.
         """
-        rows = rows.astype(np.int32)
+        rows = self.rows = rows.astype(np.int32)
         befores = [np.empty((len(rows), array.shape[1]), np.float32) for array in self._arrays]
         for array, before in zip(self._arrays, befores, strict=True):
             _copy(array, rows, self._first, before)
         self.places[rows] = np.arange(self._first, self._first + len(rows))
         yield
-        self.places[rows] = 0
+        self.places[rows], self.rows = 0, rows[:0]
         for array, before in zip(self._arrays, befores, strict=True):
             _merge(array, rows, self._first, before, 1 / threads())
 

@@ -16,10 +16,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from streamw2v.arrays import Array, Bytes, Float64s, Int32s, UInt32s, UInt64s
-from streamw2v.model.layout import END, GONE, TARGET_ONLY
+from streamw2v.arrays import Array, Bytes, Float64s, Int32s, UInt64s
 from streamw2v.model.signatures import MOST_SIGNATURES, PIECE, Signed, has_digit, signed
 from streamw2v.model.sketch import Cells, Sketch, prefetch_count, tally
+from streamw2v.model.thinning import DROPPED_ID, DROPPED_TEMPLATE, DROPPED_VARIANT, TARGET, Thinning
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import mix
 from streamw2v.text.splitter import Tokens
@@ -43,41 +43,6 @@ OF_TEMPLATES, OF_OTHERS, RECORDS, DISTINCT = range(4)
 # What a token is to the templates of its record; a later kind wins. A template's lines with one
 # name in them are a narrower template, in which that name is a VARIANT_REPEAT.
 PLAIN, NEW_HERE, VARIANT_REPEAT, RECURRING, SAMPLED, REPEAT = range(6)
-# What becomes of a token that is not trained.
-DROPPED_TEMPLATE, DROPPED_VARIANT, DROPPED_ID, TARGET = range(4)
-REACH = 5  # tokens on each side that a spared one learns from
-
-
-class Thinning(NamedTuple):
-    """The places of the tokens in a block that are not to be trained, and what becomes of each."""
-
-    places: Array
-    fates: Array
-
-    def of(self, fate: int) -> Array:
-        places: Array = self.places[self.fates == fate]
-        return places
-
-    def sparing(self, places: Array) -> "Thinning":
-        """The tokens at `places` learn after all, unless they are ids."""
-        if not len(places):
-            return self
-        at = self.places.searchsorted(places).clip(max=len(self.places) - 1)
-        spared = at[(self.places[at] == places) & (self.fates[at] != DROPPED_ID)]
-        if not len(spared):
-            return self
-        near = (spared[:, None] + np.arange(-REACH, REACH + 1)).clip(0, len(self.places) - 1)
-        near = near[np.abs(self.places[near] - self.places[spared, None]) <= REACH]
-        fates = self.fates.copy()
-        fates[near] = TARGET
-        return Thinning(np.delete(self.places, spared), np.delete(fates, spared))
-
-    def apply(self, ids: Array) -> Array:
-        """Marks them in `ids`, which it may shorten."""
-        return ids[: _thin(ids, *self)] if len(self.places) else ids
-
-
-NO_THINNING = Thinning(np.empty(0, np.int32), np.empty(0, np.uint8))
 
 
 class Repeats:
@@ -116,20 +81,6 @@ def presumed_kept(words: int) -> Array:
     return np.array([0.0, tokens, 1 + tokens / PIECE, 1 + tokens / PIECE])
 
 
-def drop_other_sightings(ids: Array, dropped: Array, tokens: Tokens, known: int) -> None:
-    """A few of a storm's lines pass whole. Its ids with digits must not get vectors from those."""
-    is_dropped = np.zeros(known, np.uint8)
-    is_dropped[dropped[dropped >= 0]] = 1
-    _drop_with_digits(ids, is_dropped, tokens.text, tokens.starts)
-
-
-@compiled
-def _drop_with_digits(ids: Int32s, is_dropped: Bytes, text: Bytes, starts: UInt32s) -> None:
-    for i in range(len(ids)):
-        if ids[i] >= 0 and is_dropped[uint64(ids[i])] and has_digit(text, starts, i):
-            ids[i] = GONE
-
-
 class _Room(NamedTuple):
     """For one piece."""
 
@@ -159,14 +110,15 @@ def _is_power_of_two(nth: int) -> bool:
 @compiled
 def _classify(
     cells: Cells, signature: uint64, records: float, is_narrow: bool, keys: UInt64s,
-    stream: _Stream, kinds: Bytes,
+    covered: int, stream: _Stream, kinds: Bytes,
 ) -> float:  # fmt: skip
     """Counts a piece's tokens under one signature, and updates their `kinds`.
 
+    `covered` has a bit for tokens that are part of the signature, and so of all its records.
     Returns how many different tokens have varied under it.
     """
     for i in range(len(keys)):
-        if kinds[i] < SAMPLED:
+        if kinds[i] < SAMPLED and not covered >> i & 1:
             prefetch_count(cells, mix(signature, keys[i]))
     # Powers of sixteen are trained; or of two in logs, which have little else.
     is_sampled = _is_power_of_two(int(records)) and (stream.is_logs or int(records) % 15 == 1)
@@ -174,7 +126,9 @@ def _classify(
     for i in range(len(keys)):
         if kinds[i] >= SAMPLED:  # an earlier signature has settled it, which is usual in logs
             continue
-        copies, kind = int(tally(cells, mix(signature, keys[i]), 1)), PLAIN  # but for the first
+        copies, kind = int(records) - 1, PLAIN  # the first record's tokens are not counted
+        if not covered >> i & 1:
+            copies = int(tally(cells, mix(signature, keys[i]), 1))
         if records <= stream.free_copies:
             continue
         if copies >= FREE_COPIES and copies + 1 > TEMPLATE_SHARE * records:
@@ -244,8 +198,8 @@ def _classify_well_known(cells: Cells, block: Signed, start: int, kinds: Bytes) 
 
 @compiled
 def _classify_piece(
-    cells: Cells, signatures: UInt64s, keys: UInt64s, stream: _Stream, records: Float64s,
-    kinds: Bytes,
+    cells: Cells, signatures: UInt64s, block: Signed, start: int, stream: _Stream,
+    records: Float64s, kinds: Bytes,
 ) -> tuple[float, float]:  # fmt: skip
     """Returns the most records that one of its signatures has had, and the most variants."""
     most, variants = 1.0, 0.0
@@ -253,12 +207,17 @@ def _classify_piece(
         records[k] = tally(cells, signatures[k], 1)
         most = max(most, records[k])
     if most >= 2:
+        keys, covered = block.keys[start : start + len(kinds)], 0
         for i in range(len(kinds)):
             kinds[i] = PLAIN
+            if len(signatures) == 1:  # which then has all the words
+                covered |= (not has_digit(block.text, block.starts, start + i)) << i
         for is_narrow in (False, True):
             for k in range(len(signatures)):
                 if records[k] >= 2 and is_narrow == (records[k] < TEMPLATE_SHARE * most):
-                    n = _classify(cells, signatures[k], records[k], is_narrow, keys, stream, kinds)
+                    n = _classify(
+                        cells, signatures[k], records[k], is_narrow, keys, covered, stream, kinds
+                    )
                     variants = max(variants, n)
     return most, variants
 
@@ -275,8 +234,9 @@ def _find_repeats(
         if not most:
             for k in range(first + LOOKAHEAD, min(last + LOOKAHEAD, len(block.signatures))):
                 prefetch_count(cells, block.signatures[k])
-            signatures, keys = block.signatures[first:last], block.keys[start:end]
-            most, variants = _classify_piece(cells, signatures, keys, stream, room.records, kinds)
+            most, variants = _classify_piece(
+                cells, block.signatures[first:last], block, start, stream, room.records, kinds
+            )
         thinned = 0
         if most > stream.free_copies:
             thinned = _list_thinned(
@@ -287,19 +247,4 @@ def _find_repeats(
         if not thinned:
             kept[RECORDS], kept[DISTINCT] = kept[RECORDS] + 1, kept[DISTINCT] + 1 / most
         n, first = n + thinned, last
-    return n
-
-
-@compiled
-def _thin(ids: Int32s, places: Int32s, fates: Bytes) -> int:
-    for k in range(len(places)):
-        token = ids[places[k]]
-        ids[places[k]] = TARGET_ONLY - token if fates[k] == TARGET and token >= 0 else GONE
-    if 16 * len(places) < len(ids):  # so few gaps are not worth a pass to close them
-        return len(ids)
-    n = 0
-    for token in ids:
-        if token != GONE and (token != END or (n and ids[n - 1] != END)):
-            ids[n] = token
-            n += 1
     return n

@@ -7,7 +7,7 @@ from numpy import float32, int64, uint32, uint64
 
 from streamw2v.arrays import Array, Float32s, UInt32s, reserve
 from streamw2v.native.kernel import compiled
-from streamw2v.native.simd import choose, prefetch
+from streamw2v.native.simd import choose, find_among_8, find_least_of_8, prefetch
 
 BUCKET = 8  # keys
 GROWTH = 1.1  # of a count, before it is a change worth writing down
@@ -71,14 +71,10 @@ def tally(cells: Cells, key: uint64, add: int) -> float:
     """
     first = _bucket(cells, key)
     counts, fingerprint = first + uint64(BUCKET), uint32(key >> uint64(32))
-    # No branches, since nothing here can be predicted. `rarest` is the least count's bits,
-    # which order as the counts do, followed by its place.
-    found, rarest = -1, 2**62
-    for i in range(BUCKET):
-        found = choose(cells.fingerprints[first + uint64(i)] == fingerprint, i, found)
-        rarest = min(rarest, int(int64(cells.fingerprints[counts + uint64(i)])) * BUCKET + i)
-    is_known = found >= 0
-    at = uint64(choose(is_known, found, rarest & (BUCKET - 1)))
+    # No branches, since nothing here can be predicted. Counts order as their bits do.
+    found = find_among_8(cells.fingerprints, int64(first), fingerprint)
+    is_known = found < BUCKET
+    at = uint64(choose(is_known, found, find_least_of_8(cells.fingerprints, int64(counts))))
     count = cells.counts[counts + at]
     if not add:
         return float(count * is_known)

@@ -90,7 +90,8 @@ class Worker:
         """SGD. Returns the loss on a sample of the new text, and the predictions in it."""
         weights, links, scratch = self._weights, self._model.tree.links, self._scratch
         (loss := scratch.step.loss).fill(0)
-        self._sgd(weights.matrices, weights.log_odds, links, self._paths, batch, scratch, rate)
+        paths = self._paths._replace(hot=self._hot_nodes.rows)
+        self._sgd(weights.matrices, weights.log_odds, links, paths, batch, scratch, rate)
         return float(loss[0]), float(loss[1])
 
     def average(self, batch: Batch, now: int) -> None:

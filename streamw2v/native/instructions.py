@@ -62,6 +62,32 @@ def copy_64(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
     return types.void(source, types.int64, target, types.int64), emit
 
 
+def _eight(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_item(context, builder, signature, args, ir.VectorType(I32, 8), 8), align=4)
+
+
+def _first_equal(builder: Any, values: Any, wanted: Any) -> Any:
+    bits = builder.bitcast(builder.icmp_unsigned("==", values, splat(builder, wanted, 8)), I8)
+    return builder.zext(builder.cttz(bits, cgutils.false_bit), I64)
+
+
+@intrinsic
+def find_among_8(_: Any, values: Any, start: Any, wanted: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _first_equal(builder, _eight(context, builder, signature, args), args[2])
+
+    return types.int64(values, types.int64, types.uint32), emit
+
+
+@intrinsic
+def find_least_of_8(_: Any, values: Any, start: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        own = _eight(context, builder, signature, args)
+        return _first_equal(builder, own, call(builder, "llvm.vector.reduce.umin.v8i32", I32, own))
+
+    return types.int64(values, types.int64), emit
+
+
 @intrinsic
 def count_trailing_zeros(_: Any, bits: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from numpy import uint64
 
-from streamw2v.arrays import Array, Bytes
+from streamw2v.arrays import Array, Bytes, UInt32s
 from streamw2v.native.kernel import Function, Kernel
 
 
@@ -44,6 +44,17 @@ def bytes_at_most(data: Bytes, offset: int, limit: int) -> Any:
 def copy_64(source: Bytes, start: int, target: Bytes, at: int) -> None:
     """LLVM would unroll a loop of 64 bytes before it could vectorize it."""
     target[at : at + 64] = source[start : start + 64]
+
+
+@_instruction
+def find_among_8(values: UInt32s, start: Any, wanted: Any) -> int:
+    """Which of the eight values from `start` on is the first to equal `wanted`, or 8."""
+    return [*values[start : start + 8], wanted].index(wanted)
+
+
+@_instruction
+def find_least_of_8(values: UInt32s, start: Any) -> int:
+    return int(values[start : start + 8].argmin())
 
 
 @_instruction

@@ -132,6 +132,16 @@ def test_kernel_matches_reference(options):
     assert_like_reference(model, before, matrices, batch, noise, loss)
 
 
+@pytest.mark.parametrize("hot", [range(WORDS - 1), range(0, WORDS - 1, 3), [0]], ids=len)
+def test_paths_are_whole_whichever_nodes_are_hot(hot):
+    model, matrices, before = random_model(WORDS, architecture="cbow", loss="hs")
+    worker, rows = Worker(model), [row for sentence in SENTENCES for row in (*sentence, END)]
+    batch = batch_of(worker, rows, np.ones(len(rows)), [], loss_every=1)
+    with worker._hot_nodes.copied(np.array(hot), lambda: 1):
+        loss = worker.descend(batch, RATE)
+    assert_like_reference(model, before, matrices, batch, [], loss)
+
+
 @pytest.mark.parametrize("options", [{}, WIDE | {"window": 1}], ids=["default", "37-17"])
 def test_a_step_scores_as_many_noise_words_as_were_asked_for(options):
     model, matrices, before = random_model(300, **options)

@@ -11,7 +11,7 @@ import pytest
 from numba import types
 
 from rigs import COMMAND
-from streamw2v.arrays import Bytes, Float32s, Int32s, Int64s, UInt64s
+from streamw2v.arrays import Bytes, Float32s, Int32s, Int64s, UInt32s, UInt64s
 from streamw2v.native import linker, simd
 from streamw2v.native.compiler import object_code
 from streamw2v.native.kernel import compiled, interpreted, reduction
@@ -37,6 +37,12 @@ def use_instructions(data: Bytes, offset: int, out: UInt64s) -> None:
     out[0], out[1] = load_u64(data, offset), bytes_at_most(data, offset, data[0])
     out[2], out[3] = count_trailing_zeros(out[1]), mix(out[0], out[1])
     out[4], out[5] = choose(offset % 2 == 0, 7, 9), simd.address(data, offset)
+
+
+@compiled
+def search_eight(values: UInt32s, start: int, wanted: int) -> int:
+    found = simd.find_among_8(values, start, np.uint32(wanted))
+    return 10 * found + simd.find_least_of_8(values, start)
 
 
 @compiled
@@ -192,3 +198,12 @@ def test_a_damaged_or_unwritable_cache_only_costs_a_compilation(tmp_path):
     cached.write_bytes(cached.read_bytes()[:-9])
     assert "Compiling" in run(tmp_path)
     assert "NUMBA_CACHE_DIR" in run(cached)
+
+
+def test_searching_eight_values_agrees_with_plain_python():
+    values = np.random.default_rng(0).choice(np.array([0, 1, 7, 2**31, 2**32 - 1], np.uint32), 200)
+    for start in range(len(values) - 7):
+        for wanted in (1, 5, 2**32 - 1):
+            assert search_eight(values, start, wanted) == search_eight.function(
+                values, start, wanted
+            )

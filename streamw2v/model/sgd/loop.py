@@ -4,9 +4,20 @@ from collections.abc import Callable
 
 from numpy import float32
 
-from streamw2v.arrays import Float32s
-from streamw2v.model.sgd.paths import Paths, trace
-from streamw2v.model.sgd.state import INPUTS, NOISE, TILE, Batch, Kind, Scratch
+from streamw2v.arrays import Float32s, Int32s
+from streamw2v.model.sgd.paths import FIRST_WORD, Paths, trace
+from streamw2v.model.sgd.state import (
+    INPUTS,
+    NOISE,
+    TILE,
+    Batch,
+    Kind,
+    Noise,
+    Pairs,
+    Scratch,
+    Step,
+    Upcoming,
+)
 from streamw2v.model.sgd.steps import CBOW_NOISE, make_filler, measure_stiffness
 from streamw2v.model.sgd.windows import ON_A_SIDE
 from streamw2v.model.tree import Links
@@ -16,6 +27,15 @@ from streamw2v.native.kernel import compiled
 STRETCH = 1024  # positions that get all their rounds together, while their rows are in the cache
 
 Descent = Callable[[Matrices, Float32s, Links, Paths, Batch, Scratch, float], None]
+
+
+@compiled
+def count_new(positions: Int32s, new: int) -> int:
+    """How many of the first positions are in new text."""
+    count = 0
+    while count < len(positions) and positions[count] < new:
+        count += 1
+    return count
 
 
 def trainer(**constants: int) -> Descent:
@@ -42,6 +62,39 @@ def trainer(**constants: int) -> Descent:
         return (on_a_side // ON_A_SIDE + 1 if cbow else 1), STRETCH
 
     @compiled
+    def count_noise(n: int, predictions: int, owed: int) -> tuple[int, int]:
+        """A step's noise words, in whole tiles; and the pairs with inputs that are then owed."""
+        if not negative:
+            return 0, 0
+        owed += negative * predictions
+        noise = max(least_noise, (owed + n * TILE - 1) // (n * TILE) * TILE)
+        return noise, max(owed - noise * n, -n * TILE)
+
+    @compiled
+    def take_step(
+        inputs: Float32s, outputs: Float32s, log_odds: Float32s, paths: Paths, to_path: int,
+        places: Int32s, boosts: Float32s, words: Int32s, step: Step, pairs: Pairs, shared: Noise,
+        upcoming: Upcoming, n: int, measured: int, rate: float32,
+    ) -> None:  # fmt: skip
+        """After NOISE of the noise `words` the inputs are read anew, or they would overshoot."""
+        for first in range(0, max(len(words), 1), NOISE):
+            find_inputs(inputs, places, boosts, step, n)
+            if negative:
+                unit = pack_inputs(step.inputs, step.boosts, shared, n)
+            if not first:
+                learn_own_targets(
+                    outputs, log_odds, paths, to_path, places, step, pairs, upcoming, n, measured,
+                    rate,
+                )  # fmt: skip
+            if negative:
+                learn_noise(
+                    outputs, log_odds, words[first : first + NOISE], len(words), step, shared,
+                    upcoming, n, unit, measured, rate,
+                )  # fmt: skip
+            if has_stand_ins:
+                return_changes(inputs, places, boosts, step, n)
+
+    @compiled
     def train(
         m: Matrices, log_odds: Float32s, links: Links, paths: Paths, batch: Batch, scratch: Scratch,
         base_rate: float,
@@ -51,13 +104,15 @@ def trainer(**constants: int) -> Descent:
         size, window = len(places), batch.windows.within.shape[1] - 1
         rounds, stretch = plan_rounds(batch.windows.most)
         lead = stretch if rounds > 1 else 2 * INPUTS  # positions by which prefetching runs ahead
-        steps = prefetched = noise_used = noise = 0
-        owed = 0  # pairs of an input and a noise word, since steps take whole tiles of them
+        steps = prefetched = noise_used = owed = 0
+        if tree:
+            trace(links, nodes, paths.hot, 1, paths)
         for start in range(0, size, stretch):
             end = min(start + stretch, size)
             traced, traced_end = max(start - window, 0), min(end + max(window, lead), size)
+            to_path = FIRST_WORD - traced
             if tree:
-                trace(links, nodes, batch.rows[traced:traced_end], paths)
+                trace(links, nodes, batch.rows[traced:traced_end], 0, paths)
             stiffness = measure_stiffness(outputs, places[start:end], step.stiffness)
             round, goes_on = -1, True
             while goes_on:
@@ -69,16 +124,12 @@ def trainer(**constants: int) -> Descent:
                     goes_on |= more
                     if not n:
                         continue
-                    if negative:
-                        owed += negative * (n if cbow else step.starts[n])
-                        noise = max(least_noise, (owed + n * TILE - 1) // (n * TILE) * TILE)
-                        owed = max(owed - noise * n, -n * TILE)
-                        noise_used = noise_used if noise_used + noise <= len(batch.noise) else 0
+                    noise, owed = count_noise(n, n if cbow else step.starts[n], owed)
+                    noise_used = noise_used if noise_used + noise <= len(batch.noise) else 0
                     words = batch.noise[noise_used : noise_used + 2 * noise + TILE]
                     measured = 0  # inputs that add to the loss
                     if steps & (batch.loss_every - 1) == 0 and rate > 0:
-                        while measured < n and step.positions[measured] < batch.new:
-                            measured += 1
+                        measured = count_new(step.positions[:n], batch.new)
                         step.loss[1] += measured if cbow else step.starts[measured]
                     steps, noise_used = steps + 1, noise_used + noise
 
@@ -87,26 +138,14 @@ def trainer(**constants: int) -> Descent:
                     first = max(prefetched, start)
                     prefetched = min(min(reached, end) + lead, traced_end)
                     list_upcoming(
-                        inputs, outputs, paths, first - traced, places[first:prefetched],
+                        inputs, outputs, paths, first + to_path, places[first:prefetched],
                         words[noise:], upcoming,
                     )  # fmt: skip
 
-                    # 3. Train. After NOISE words the inputs are read anew, or they would overshoot.
-                    for first in range(0, max(noise, 1), NOISE):
-                        find_inputs(inputs, places, boosts, step, n)
-                        if negative:
-                            unit = pack_inputs(step.inputs, step.boosts, shared, n)
-                        if not first:
-                            learn_own_targets(
-                                outputs, log_odds, paths, traced, places, step, pairs, upcoming, n,
-                                measured, rate,
-                            )  # fmt: skip
-                        if negative:
-                            learn_noise(
-                                outputs, log_odds, words[first : min(first + NOISE, noise)], noise,
-                                step, shared, upcoming, n, unit, measured, rate,
-                            )  # fmt: skip
-                        if has_stand_ins:
-                            return_changes(inputs, places, boosts, step, n)
+                    # 3. Train.
+                    take_step(
+                        inputs, outputs, log_odds, paths, to_path, places, boosts, words[:noise],
+                        step, pairs, shared, upcoming, n, measured, rate,
+                    )  # fmt: skip
 
     return train

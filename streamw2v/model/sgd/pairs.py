@@ -101,10 +101,10 @@ def make_pair_learner(kind: Kind) -> Callable[..., None]:
 
     @compiled
     def learn_own_targets(
-        outputs: Float32s, log_odds: Float32s, paths: Paths, traced: int, places: Int32s,
+        outputs: Float32s, log_odds: Float32s, paths: Paths, to_path: int, places: Int32s,
         step: Step, pairs: Pairs, upcoming: Upcoming, n: int, measured: int, rate: float32,
     ) -> None:  # fmt: skip
-        """`paths` begin at position `traced`. Inputs below `measured` add to the loss."""
+        """A position plus `to_path` is its path. Inputs below `measured` add to the loss."""
         enough = at_rate(PAIRS, rate) if tree else PAIRS  # all paths meet at the root
         first = count = pairs.starts[0] = 0
         for i in range(n):
@@ -117,10 +117,11 @@ def make_pair_learner(kind: Kind) -> Callable[..., None]:
                         pairs.offsets[uint64(count)] = log_odds[uint64(place)]
                     count += 1
                 if tree:
-                    path = address(paths.nodes, (p - traced) * ROOM)
-                    depth = paths.depths[uint64(p - traced)]
-                    _copy_path(path, depth, address(pairs.targets, count))
-                    count += depth
+                    path = p + to_path
+                    for _ in range(2):
+                        depth, own = paths.depths[uint64(path)], address(paths.nodes, path * ROOM)
+                        _copy_path(own, depth, address(pairs.targets, count))
+                        count, path = count + depth, paths.uppers[uint64(path)]
             pairs.starts[i + 1] = count
             if count >= enough or i + 1 == n:
                 learn(step.inputs, step.boosts, pairs, upcoming, first, i + 1, rate)

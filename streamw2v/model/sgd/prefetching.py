@@ -47,7 +47,8 @@ def make_lister(kind: Kind) -> Callable[..., None]:
             for level in range(nodes):
                 addresses[uint64(n + level)] = paths.nodes[uint64((path + p) * ROOM + level)]
             if nodes:
-                n += min(max(paths.depths[uint64(path + p)] - HOT_LEVELS, 0), nodes)
+                own, upper = paths.depths[uint64(path + p)], paths.uppers[uint64(path + p)]
+                n += min(max(own + paths.depths[uint64(upper)] - HOT_LEVELS, 0), own, nodes)
         if negative:
             for place in noise[: UPCOMING // 2]:
                 addresses[uint64(n)] = address(outputs, place * stride)

@@ -124,7 +124,7 @@ def new_scratch(dim: int, window: int) -> Scratch:
     def packed(size: int) -> Packed:
         return Packed(floats(size), floats(size))
 
-    pairs = PAIRS + PARTNERS * (1 + MOST_DEPTH) + LINE_FLOATS
+    pairs = PAIRS + PARTNERS * (1 + 2 * MOST_DEPTH) + LINE_FLOATS
     partners = np.zeros((INPUTS + 1) * 2 * max(window, PARTNERS), np.int32)
     gradients = floats(NOISE * INPUTS)
     return Scratch(

@@ -1,0 +1,77 @@
+"""Which of a block's tokens are not to be trained, as `repeats` decides, and leaving them out."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64
+
+from streamw2v.arrays import Array, Bytes, Int32s, UInt32s
+from streamw2v.model.layout import END, GONE, TARGET_ONLY
+from streamw2v.model.signatures import has_digit
+from streamw2v.native.kernel import compiled
+from streamw2v.text.splitter import Tokens
+
+# What becomes of a token that is not trained.
+DROPPED_TEMPLATE, DROPPED_VARIANT, DROPPED_ID, TARGET = range(4)
+REACH = 5  # tokens on each side that a spared one learns from
+
+
+class Thinning(NamedTuple):
+    """The places of the tokens in a block that are not to be trained, and what becomes of each."""
+
+    places: Array
+    fates: Array
+
+    def of(self, fate: int) -> Array:
+        places: Array = self.places[self.fates == fate]
+        return places
+
+    def sparing(self, places: Array) -> "Thinning":
+        """The tokens at `places` learn after all, unless they are ids."""
+        if not len(places):
+            return self
+        at = self.places.searchsorted(places).clip(max=len(self.places) - 1)
+        spared = at[(self.places[at] == places) & (self.fates[at] != DROPPED_ID)]
+        if not len(spared):
+            return self
+        near = (spared[:, None] + np.arange(-REACH, REACH + 1)).clip(0, len(self.places) - 1)
+        near = near[np.abs(self.places[near] - self.places[spared, None]) <= REACH]
+        fates = self.fates.copy()
+        fates[near] = TARGET
+        return Thinning(np.delete(self.places, spared), np.delete(fates, spared))
+
+    def apply(self, ids: Array) -> Array:
+        """Marks them in `ids`, which it may shorten."""
+        return ids[: _thin(ids, *self)] if len(self.places) else ids
+
+
+NO_THINNING = Thinning(np.empty(0, np.int32), np.empty(0, np.uint8))
+
+
+def drop_other_sightings(ids: Array, dropped: Array, tokens: Tokens, known: int) -> None:
+    """A few of a storm's lines pass whole. Its ids with digits must not get vectors from those."""
+    is_dropped = np.zeros(known, np.uint8)
+    is_dropped[dropped[dropped >= 0]] = 1
+    _drop_with_digits(ids, is_dropped, tokens.text, tokens.starts)
+
+
+@compiled
+def _drop_with_digits(ids: Int32s, is_dropped: Bytes, text: Bytes, starts: UInt32s) -> None:
+    for i in range(len(ids)):
+        if ids[i] >= 0 and is_dropped[uint64(ids[i])] and has_digit(text, starts, i):
+            ids[i] = GONE
+
+
+@compiled
+def _thin(ids: Int32s, places: Int32s, fates: Bytes) -> int:
+    for k in range(len(places)):
+        token = ids[places[k]]
+        ids[places[k]] = TARGET_ONLY - token if fates[k] == TARGET and token >= 0 else GONE
+    if 16 * len(places) < len(ids):  # so few gaps are not worth a pass to close them
+        return len(ids)
+    n = 0
+    for token in ids:
+        if token != GONE and (token != END or (n and ids[n - 1] != END)):
+            ids[n] = token
+            n += 1
+    return n
