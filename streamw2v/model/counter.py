@@ -7,7 +7,6 @@ import numpy as np
 
 from streamw2v.arrays import Array
 from streamw2v.model.entries import CANDIDATE, WAITING, discount
-from streamw2v.model.layout import GONE
 from streamw2v.model.lexicon import Lexicon, Lookup
 from streamw2v.model.repeats import Repeats
 from streamw2v.model.sketch import Sketch
@@ -17,6 +16,7 @@ from streamw2v.model.thinning import (
     NO_THINNING,
     Thinning,
     drop_other_sightings,
+    erase_storm_ids,
 )
 from streamw2v.settings import Settings
 from streamw2v.text.splitter import Tokens
@@ -81,7 +81,7 @@ class Counter:
             self._discount(ids, thinning, min_weight)
             dropped = ids[thinning.of(DROPPED_ID)]
             if len(waiting := dropped[lexicon.entries.row_of[dropped] == WAITING]):
-                storm_ids = _erase_storm_ids(ids, places, waiting)
+                storm_ids = erase_storm_ids(ids, places, waiting, lexicon.entries, min_count)
             if len(dropped) >= STORM:
                 drop_other_sightings(ids, dropped, text.tokens, len(lexicon))
             if len(places) and len(repeated := thinning.of(DROPPED_TEMPLATE)) >= STORM:
@@ -208,12 +208,3 @@ class Counter:
     def _restore_ageing(self, state: Mapping[str, Array]) -> None:
         self._total_weight, self._unaged = float(state["ageing"][0]), int(state["ageing"][1])
         self.halvings = float(state["halvings"][0])
-
-
-def _erase_storm_ids(ids: Array, earned_at: Array, dropped: Array) -> Array:
-    """Leaves out the sightings with which `dropped` ids earned a row. Returns those ids."""
-    storm_ids, which, _ = np.intersect1d(ids[earned_at], dropped, return_indices=True)
-    if len(storm_ids):
-        places = np.flatnonzero(np.isin(ids, storm_ids))
-        ids[places[places <= earned_at[which][storm_ids.searchsorted(ids[places])]]] = GONE
-    return storm_ids

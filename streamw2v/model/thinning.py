@@ -6,6 +6,7 @@ import numpy as np
 from numpy import uint64
 
 from streamw2v.arrays import Array, Bytes, Int32s, UInt32s
+from streamw2v.model.entries import SIGHTINGS, Entries
 from streamw2v.model.layout import END, GONE, TARGET_ONLY
 from streamw2v.model.signatures import has_digit
 from streamw2v.native.kernel import compiled
@@ -46,6 +47,26 @@ class Thinning(NamedTuple):
 
 
 NO_THINNING = Thinning(np.empty(0, np.int32), np.empty(0, np.uint8))
+
+
+def erase_storm_ids(
+    ids: Array, earned_at: Array, dropped: Array, entries: Entries, min_count: int
+) -> Array:
+    """Leaves out the sightings with which ids earned a row, and returns those ids.
+
+    `dropped` has a token for each time that it was taken for an id. One that was mostly seen
+    elsewhere is a word, which only happened to stand in a template.
+    """
+    suspects, drops = np.unique(dropped, return_counts=True)
+    suspects, earned, which = np.intersect1d(ids[earned_at], suspects, return_indices=True)
+    places = np.flatnonzero(np.isin(ids, suspects))
+    owners = suspects.searchsorted(ids[places])
+    elsewhere = np.bincount(owners, minlength=len(suspects)) - drops[which]
+    elsewhere += np.count_nonzero(entries.sightings[suspects], axis=1)
+    is_id = 2 * elsewhere <= min(min_count, SIGHTINGS)
+    ids[places[is_id[owners] & (places <= earned_at[earned][owners])]] = GONE
+    storm_ids: Array = suspects[is_id]
+    return storm_ids
 
 
 def drop_other_sightings(ids: Array, dropped: Array, tokens: Tokens, known: int) -> None:

@@ -192,3 +192,13 @@ def test_ids_get_no_vector_when_a_later_block_holds_a_storms_first_copies(traine
     model.count(earlier)  # as when two threads prepare them at once
     ids = model.count(later)
     assert set(words_of(model.lexicon.entries, ids[ids >= 0])) == set(WORDS)
+
+
+@pytest.mark.parametrize("in_one_block", [False, True])
+def test_a_word_whose_last_sighting_is_among_a_templates_ids_gets_a_vector(trained, in_one_block):
+    model = Word2Vec.load(trained, threads=1).train(storm(300, "names"))
+    prose = [f"{line} quokka" for line in topic_lines(4, seed=5)]
+    last = [" ".join([*WORDS[:3], "quokka", *WORDS[3:]])]
+    for lines in [prose + last] if in_one_block else [prose, last]:
+        model.train(lines)
+    assert "quokka" in model
