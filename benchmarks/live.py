@@ -61,7 +61,6 @@ class Asker:
 
     def training_rate(self, meanwhile):
         tokens, started = self.tokens_read(), time.perf_counter()
-        self._connection.close()  # or the server would, once it is idle; it reopens by itself
         meanwhile()
         return (self.tokens_read() - tokens) / (time.perf_counter() - started)
 

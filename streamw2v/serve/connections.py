@@ -9,6 +9,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 MOST_CONNECTIONS = 512
 MOST_HEADER_BYTES = 256 * 1024  # with the URL, which may hold 32 long words
 REQUEST_SECONDS = 10.0  # for a client to send a request's head, and again for its body
+# Longer than clients and proxies keep an idle connection, or both might act on it at once.
+IDLE_SECONDS = 75
 _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n\r\n"
 
 
@@ -49,6 +51,7 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         self._header_bytes = 0
+        self._wait()
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
@@ -62,13 +65,13 @@ class LimitedProtocol(HttpToolsProtocol):
         super().on_message_complete()
 
     def on_response_complete(self) -> None:
-        self._wait()
+        self._wait(IDLE_SECONDS)
         super().on_response_complete()
 
-    def _wait(self) -> None:
+    def _wait(self, seconds: float | None = None) -> None:
         self._stop_waiting()
         self._waiting_since = self.loop.time()
-        self._deadline = self.loop.call_later(REQUEST_SECONDS, self.transport.abort)
+        self._deadline = self.loop.call_later(seconds or REQUEST_SECONDS, self.transport.abort)
 
     def _stop_waiting(self) -> None:
         if self._deadline:

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from streamw2v.serve.access import Access, listening_socket, url_of
 from streamw2v.serve.app import application
-from streamw2v.serve.connections import LimitedProtocol
+from streamw2v.serve.connections import IDLE_SECONDS, LimitedProtocol
 from streamw2v.serve.served import Served
 
 log = logging.getLogger(__name__)
@@ -40,6 +40,7 @@ def serving(
             access_log=False,  # queries are the users' text
             proxy_headers=False,
             server_header=False,
+            timeout_keep_alive=IDLE_SECONDS,
             timeout_graceful_shutdown=2,
         )
         config.load()

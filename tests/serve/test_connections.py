@@ -3,8 +3,10 @@
 import resource
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -71,6 +73,15 @@ def test_a_request_that_never_ends_is_timed_out(client, monkeypatch, sent):
                 connection.sendall(connection.recv(99) or b" ")
     monkeypatch.undo()
     assert client.get("/healthz").is_success
+
+
+def test_an_idle_connection_is_kept_for_longer_than_a_request_may_take(client, monkeypatch):
+    monkeypatch.setattr(connections, "REQUEST_SECONDS", 0.5)
+    with closing(HTTPConnection(client.base_url.host, client.base_url.port)) as connection:
+        for pause in (1, 0):
+            connection.request("GET", "/healthz")
+            assert connection.getresponse().read() == b'{"detail":"ok"}'
+            time.sleep(pause)
 
 
 def test_endless_headers_are_refused(client):
