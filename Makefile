@@ -1,12 +1,14 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
+# gensim builds on no later one, so the comparisons with it have an environment of their own.
+GENSIM_PYTHON ?= python3.13
 PORT ?= 9092
 BIN := .venv/bin
-OLDEST := .cache/oldest
+GENSIM := .cache/gensim
 # Processes. Four suit even two cores, since many tests wait for a server or a timer.
 JOBS ?= 4
 PYTEST := -m pytest --numprocesses $(JOBS) --dist loadgroup
 
-.PHONY: demo test test-cluster test-oldest lint bench kafka
+.PHONY: demo test test-cluster test-gensim lint bench kafka
 
 demo: .venv/installed
 	$(BIN)/python examples/stdlib_text.py | $(BIN)/streamw2v train --fresh --model .cache/demo
@@ -22,9 +24,8 @@ test: .venv/dev-installed
 test-cluster: .venv/dev-installed
 	$(BIN)/python -m pytest -m cluster
 
-# Its own kernel cache, or machine code from a newer numba could stand in for the oldest one's.
-test-oldest: $(OLDEST)/installed
-	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels $(OLDEST)/bin/python $(PYTEST) -m "not cluster"
+test-gensim: $(GENSIM)/installed
+	$(GENSIM)/bin/python $(PYTEST) $(shell grep -rl gensim tests --include 'test_*.py')
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -32,8 +33,8 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev-installed
-	$(BIN)/python benchmarks/speed.py headline start-up
+bench: $(GENSIM)/installed
+	$(GENSIM)/bin/python benchmarks/speed.py headline start-up
 
 kafka: .venv/installed
 	exec $(BIN)/python benchmarks/rigs/kafka_broker.py $(PORT)
@@ -49,13 +50,7 @@ kafka: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@
 
-# Every dependency at its floor: "name>=1.2" in pyproject.toml becomes "name==1.2".
-# Use Python 3.11, since some of those versions have no wheels for later ones.
-$(OLDEST)/installed: pyproject.toml
-	$(PYTHON) -m venv --clear $(OLDEST)
-	$(PYTHON) -c 'import sys, tomllib; \
-		print(*tomllib.load(sys.stdin.buffer)["project"]["dependencies"], sep="\n")' \
-		< pyproject.toml | sed 's/>=/==/' > $(OLDEST)/floors.txt
-	@! grep -v == $(OLDEST)/floors.txt || { echo "Give these a floor in pyproject.toml."; exit 1; }
-	$(OLDEST)/bin/pip install --quiet --requirement $(OLDEST)/floors.txt --editable '.[test]'
+$(GENSIM)/installed: pyproject.toml
+	$(GENSIM_PYTHON) -m venv $(GENSIM)
+	$(GENSIM)/bin/pip install --quiet --editable '.[dev]'
 	@touch $@

@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f docker/Dockerfile -t streamw2v .
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 ARG EXTRAS=""
 RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source$EXTRAS"

@@ -3,7 +3,7 @@
     python examples/lucene_search.py
     python examples/lucene_search.py --documents articles.txt "pasword reset" "late parcels"
 
-It needs Java 11 or later, and Maven to fetch Lucene. By default it searches Python's docstrings.
+It needs Java 25, and Maven to fetch Lucene. By default it searches Python's docstrings.
 """
 
 import argparse
@@ -16,14 +16,14 @@ from stdlib_text import paragraphs
 from streamw2v import Word2Vec
 
 HERE = Path(__file__).resolve().parent
-VERSION = "9.12.1"
+VERSION = "10.6.1"
 QUERIES = ["tempory directries", "sorting dictionaries", "decompresing archives"]
 
 
 def lucene_jar():
     jar = HERE.parent / ".cache" / f"lucene-core-{VERSION}.jar"
     if not jar.exists():
-        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
+        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy"
         artifact = f"-Dartifact=org.apache.lucene:lucene-core:{VERSION}"
         command = ["mvn", "-q", "-B", goal, artifact, f"-DoutputDirectory={jar.parent}"]
         subprocess.run(command, check=True)

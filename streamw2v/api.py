@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 COPY_LASTS = 10  # during training, `wv` is reused for so many times as long as it took to make
 
 PathLike = str | os.PathLike[str]
-Made = TypeVar("Made")
 
 
 class Word2Vec(GensimModel):
@@ -181,7 +180,7 @@ class Word2Vec(GensimModel):
         """A copy of the vectors as they are now."""
         return self._reused("wv", lambda: KeyedVectors(self._engine.view.copy()))
 
-    def _reused(self, name: str, make: Callable[[], Made]) -> Made:
+    def _reused[Made](self, name: str, make: Callable[[], Made]) -> Made:
         """Something made from the model, and made again once it is out of date."""
         copy, changes, began = self._copies.get(name), self._model.changes, time.monotonic()
         if copy and (copy[0] == changes or (self._engine.is_training and began < copy[1])):

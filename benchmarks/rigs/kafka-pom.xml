@@ -10,8 +10,9 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.1.0</version>
+      <version>4.4.0</version>
     </dependency>
+    <!-- It must match the version of Kafka's own slf4j-api. -->
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>

@@ -30,7 +30,7 @@ def jars():
     if not folder.exists():
         folder.parent.mkdir(exist_ok=True)
         partial = Path(tempfile.mkdtemp(dir=folder.parent))
-        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
         _run("mvn", "-q", "-B", "-f", POM, goal, f"-DoutputDirectory={partial}")
         partial.rename(folder)
     return folder
@@ -261,7 +261,7 @@ class ThreeBrokers(Clients):
 def main(port):
     if missing := missing_tools():
         sys.exit(
-            f"Kafka needs Java 17, Maven and OpenSSL; {' and '.join(missing)} cannot be found."
+            f"Kafka needs Java 25, Maven and OpenSSL; {' and '.join(missing)} cannot be found."
         )
     try:
         socket.create_server(("127.0.0.1", port)).close()

@@ -51,7 +51,7 @@ class Rounds:
         self._stop_by: float | None = None
         self._failures: list[Failure] = []
 
-    def steps(self) -> Generator[Block | None, None, None]:
+    def steps(self) -> Generator[Block | None]:
         """Until all workers have ended. It gives None whenever the engine has time to spare."""
         try:
             while self.slots and time.monotonic() < (self._stop_by or np.inf):
@@ -75,7 +75,7 @@ class Rounds:
                 else:
                     slot.vacate()
 
-    def _step(self) -> Generator[Block | None, None, None]:
+    def _step(self) -> Generator[Block | None]:
         if self._has_forgotten:  # a new worker has the words in none of its buffers
             self._forgettings, self._tracker = self._model.forgettings, ChangeTracker(self._model)
             for slot in self.slots:
@@ -165,7 +165,7 @@ class Rounds:
             slot.ask_to_spell(places)
         return any(slot.answer for slot in updates)
 
-    def _merge(self, held: Sequence[Slot]) -> Generator[Block, None, None]:
+    def _merge(self, held: Sequence[Slot]) -> Generator[Block]:
         """Counts, rows and positions change in one step, so no save can hold only some of them."""
         reports = {slot: slot.report for slot in held if slot.report}
         updates = {s: r.update for s, r in reports.items() if r.update}

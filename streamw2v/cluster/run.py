@@ -61,7 +61,7 @@ class Workers(Source):
         self.rounds = Rounds(self._engine, scheduler, assignments, self._rate)
         return first
 
-    def blocks(self, size: int) -> Generator[Block | None, None, None]:
+    def blocks(self, size: int) -> Generator[Block | None]:
         assert self.rounds, "start() comes first"
         if self.stopping:
             return

@@ -175,7 +175,7 @@ class _Paced(Source):
     def start(self, positions: Positions) -> Positions:
         return self._source.start(positions)
 
-    def blocks(self, size: int) -> Generator[Block | None, None, None]:
+    def blocks(self, size: int) -> Generator[Block | None]:
         with closing(self._source.blocks(size)) as blocks:
             yield from self._waiting()
             for block in blocks:

@@ -7,7 +7,7 @@ named has since gone to another word, it is run again.
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from streamw2v.model.model import Model
 from streamw2v.query.spelling.index import HashedWords, LatestIndex
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.words import pick
-
-Answer = TypeVar("Answer")
 
 ATTEMPTS, SLOW = 3, 0.1  # after so many, or so many seconds, a query is run on a copy
 STALE_AFTER = (0.05, 0.25)  # seconds; only new words and counts lag, since the matrix is live
@@ -93,7 +91,7 @@ class LiveView:
         self._good_until = 0.0
         self.version: int | None = None  # of the last checkpoint, which answers report
 
-    def query(self, question: Callable[[Vectors], Answer]) -> Answer:
+    def query[Answer](self, question: Callable[[Vectors], Answer]) -> Answer:
         """`question` may be called more than once, and must not keep the vectors."""
         began = time.monotonic()
         for _ in range(ATTEMPTS):

@@ -20,7 +20,6 @@ from streamw2v.status import Status, drift_of, movers_of
 from streamw2v.text.reader import TokenReader
 
 if TYPE_CHECKING:
-    from streamw2v.engine.live_view import Answer
     from streamw2v.query.vectors import Vectors
 
 TICK = 0.1  # seconds, like all below
@@ -81,7 +80,7 @@ class Run:
         for source in self._sources:
             source.stop()
 
-    def query(self, question: "Callable[[Vectors], Answer]") -> "Answer":
+    def query[Answer](self, question: "Callable[[Vectors], Answer]") -> Answer:
         return self._engine.view.query(question)
 
     def movers(self) -> list[tuple[str, float]]:

@@ -62,7 +62,7 @@ class Weights:
         self.schedule = SESSION_SCHEDULE if settings.sessions else SCHEDULE
         if settings.architecture == "cbow":
             self.schedule = CBOW_SCHEDULE if settings.uses_noise else CBOW_TREE_SCHEDULE
-        self.centre = np.zeros(stride, np.float32)
+        self.centre: Array = np.zeros(stride, np.float32)
         self.journaled = reserve(capacity, np.int64)  # each row's visits when it was last saved
         self._by_row = {"inputs": self.matrices.inputs, **self.averages._asdict()}
         if len(self.averages.outputs):

@@ -11,9 +11,7 @@ numba is imported only when there is something to compile; see `loader`.
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property, update_wrapper
 from types import FunctionType
-from typing import Any, TypeVar, cast
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from typing import Any, cast
 
 
 class Kernel:
@@ -47,21 +45,23 @@ class Kernel:
         return KernelType(self.function, self._reorder_sums)
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, Kernel(function))
 
 
-def reduction(function: Function) -> Function:
+def reduction[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `compiled`, but sums may be reordered, which lets LLVM vectorize them."""
     return cast(Function, Kernel(function, reorder_sums=True))
 
 
-def specialized(factory: Callable[..., Function], **constants: int) -> Function:
+def specialized[Function: Callable[..., Any]](
+    factory: Callable[..., Function], **constants: int
+) -> Function:
     """The kernel that `factory(**constants)` returns. The factory runs only to compile it."""
     return cast(Function, Kernel(factory, constants=constants))
 
 
-def interpreted(kernel: Function) -> Function:
+def interpreted[Function: Callable[..., Any]](kernel: Function) -> Function:
     """The same source run by Python, with the kernels that it calls: slow, but ready at once."""
     return cast(Function, _interpreted(kernel))
 

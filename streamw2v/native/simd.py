@@ -4,13 +4,14 @@ In a kernel, a call becomes the instruction that `instructions` defines under th
 bodies here say what each one does, and are what runs in plain Python.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, cast
 
 from numpy import uint64
 
 from streamw2v.arrays import Array, Bytes, UInt32s
-from streamw2v.native.kernel import Function, Kernel
+from streamw2v.native.kernel import Kernel
 
 
 class _Instruction(Kernel):
@@ -24,7 +25,7 @@ class _Instruction(Kernel):
         return numba_type(self.function.__name__)
 
 
-def _instruction(function: Function) -> Function:
+def _instruction[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, _Instruction(function))
 
 

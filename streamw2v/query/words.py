@@ -103,7 +103,7 @@ def by_frequency(
     tied = np.flatnonzero(is_tied)
     keys = zip((-counts[tied]).tolist(), pick(words, rows[tied]), rows[tied].tolist(), strict=True)
     rows[tied] = [row for _, _, row in sorted(keys)]
-    return rows[:limit]
+    return np.asarray(rows[:limit])
 
 
 def _first_bytes(words: Sequence[str], rows: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from streamw2v.query.vectors import Vectors
 from streamw2v.query.vocabulary import PREDICTING, PUBLISHED
-from streamw2v.serve.served import Answer
 from streamw2v.status import Status, drift_of, movers_of
 from streamw2v.store.follow import follow
 from streamw2v.store.reader import Checkpoint, ModelDirectory, NoModelError
@@ -29,7 +28,7 @@ class SavedModel:
         for checkpoint in self._checkpoints:
             self._take(checkpoint)
 
-    def query(self, question: Callable[[Vectors], Answer]) -> Answer:
+    def query[Answer](self, question: Callable[[Vectors], Answer]) -> Answer:
         if self._current is None:
             raise NoModelError(NO_CHECKPOINT)
         return question(self._current[1])

@@ -1,12 +1,11 @@
 """The shapes and limits of requests and answers, from which the OpenAPI schema is made."""
 
 import codecs
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from fastapi import Query
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 from pydantic_core import from_json
-from typing_extensions import TypedDict  # pydantic reads typing's only from Python 3.12
 
 from streamw2v.query.search import parsing
 from streamw2v.status import Status

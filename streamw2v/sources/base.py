@@ -133,7 +133,7 @@ class Source:
         """
         return {}
 
-    def blocks(self, size: int) -> Generator[Block | None, None, None]:
+    def blocks(self, size: int) -> Generator[Block | None]:
         """Blocks of about `size` bytes, and None after each tenth of a second with nothing."""
         raise NotImplementedError
 

@@ -16,7 +16,7 @@ class Bundle(Block):
     blocks: list[Block]
 
 
-def bundled(source: Source, size: int) -> Generator[Block | None, None, None]:
+def bundled(source: Source, size: int) -> Generator[Block | None]:
     """The source's blocks, with short ones gathered for as long as the next is at hand."""
     waiting: list[Block] = []
     total = 0

@@ -84,7 +84,7 @@ class FileSource(PathSource):
             self._total_bytes = sum(item.size or 0 for item in inputs.values())
         return self.bookmarks.prune()
 
-    def blocks(self, size: int) -> Generator[Block | None, None, None]:
+    def blocks(self, size: int) -> Generator[Block | None]:
         for item in self._inputs.values():
             # Even after a stop, stdin holds bytes that its writer takes for delivered.
             if item.path == "-":

@@ -67,7 +67,7 @@ class FollowSource(PathSource):
         self._older = {key: set(positions.get(key, marks)) for key, marks in older.items()}
         return {**self.bookmarks.prune(), **new} if self.remember else {}
 
-    def blocks(self, size: int) -> Generator[Block | None, None, None]:
+    def blocks(self, size: int) -> Generator[Block | None]:
         quiet_since = time.monotonic()
         try:
             while not self.stopping:

@@ -32,7 +32,7 @@ class CollectionSource(Source):
         self._sentences, self._ready_token = sentences, ready_token
         self.given = 0  # sentences
 
-    def blocks(self, size: int) -> Generator[Block | None, None, None]:
+    def blocks(self, size: int) -> Generator[Block | None]:
         for some, are_lists in self._batches(size):
             if self.stopping:
                 return
@@ -118,7 +118,7 @@ class IterableSource(Source):
         """Sentences taken from the iterable so far."""
         return self._first - 1 + len(self._lines)
 
-    def blocks(self, size: int) -> Generator[Block | None, None, None]:
+    def blocks(self, size: int) -> Generator[Block | None]:
         # After a stop too, a sentence that the iterable was already asked for is trained.
         while not self.stopping or self._is_pumping or self._lines or not self._queue.empty():
             try:

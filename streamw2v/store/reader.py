@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from streamw2v.store.files import DamagedError, is_intact, read_array, read_mani
 from streamw2v.store.journal import Place, read_entries, updated
 from streamw2v.store.published import PHRASE_ARRAYS, PHRASE_SOURCES, Patching
 
-Result = TypeVar("Result")
 ATTEMPTS = 2  # checkpoints that come faster than that leave little in the journal
 
 log = logging.getLogger(__name__)
@@ -61,7 +60,7 @@ class ModelDirectory:
             names = PHRASE_SOURCES.union(names)
         return self.with_journal(lambda: self.advance(self.newest_checkpoint(names)))
 
-    def with_journal(self, read: Callable[[], Result]) -> Result:
+    def with_journal[Result](self, read: Callable[[], Result]) -> Result:
         """Calls `read` again if a checkpoint came meanwhile, since that deletes the journal."""
         for _ in range(ATTEMPTS):
             newest, result = self.versions()[-1:], read()

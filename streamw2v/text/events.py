@@ -54,7 +54,7 @@ class EventReader(TokenReader):
         self._null_users = users_of(NULL_KEYS.split())
         self._null_items = split(NULL_CELLS if format.is_table else b"").keys
 
-    def blocks_of(self, source: Source, size: int) -> Generator[Block | None, None, None]:
+    def blocks_of(self, source: Source, size: int) -> Generator[Block | None]:
         """Never bundled, since each file's events have an order of their own."""
         return source.blocks(size)
 

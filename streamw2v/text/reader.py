@@ -72,7 +72,7 @@ class TokenReader:
 
         return BlockTokenizer(self._settings)
 
-    def blocks_of(self, source: Source, size: int) -> Generator[Block | None, None, None]:
+    def blocks_of(self, source: Source, size: int) -> Generator[Block | None]:
         """What to `read` for training."""
         return bundled(source, size)
 

@@ -61,7 +61,7 @@ def test_health_metrics_and_searches_do_not_wait_for_long_texts(client, monkeypa
     [
         b"",
         b"GET /healthz HTTP/1.1\r\nHost: loc",
-        b"POST /v1/embed HTTP/1.1\r\nContent-Length: 9\r\n\r\n{",
+        b"POST /v1/embed HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{",
     ],
 )
 def test_a_request_that_never_ends_is_timed_out(client, monkeypatch, sent):

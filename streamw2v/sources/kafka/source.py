@@ -86,7 +86,7 @@ class KafkaSource(Source):
                 changes |= block.positions
         return changes
 
-    def blocks(self, size: int) -> Generator[Block | None, None, None]:
+    def blocks(self, size: int) -> Generator[Block | None]:
         assert self._watcher, "start() comes first"
         partitions = self._partitions
         with partitions.lock:

@@ -18,7 +18,7 @@ IDENTITY = "ssl.certificate.location or ssl.keystore.location, the key, and ssl.
 
 
 def tls_context(given: Mapping[str, str]) -> ssl.SSLContext:
-    # Not `create_default_context`: from Python 3.13 it refuses a CA with no key usage extension,
+    # Not `create_default_context`: it refuses a CA with no key usage extension,
     # which is what `openssl req -x509` makes.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     with _loading(TRUSTED):
