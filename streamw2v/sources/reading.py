@@ -234,9 +234,11 @@ class FileReader:
                 keep = self._resources.enter_context
                 raw = keep(os.fdopen(self._open(), "rb", closefd=False))
                 self._archive = keep(xopen(raw, "rb", threads=0))
-            # The first read waits for a whole opening. Later ones keep all that precedes damage.
-            read = self._archive.read1 if self._archive.tell() else self._archive.read
-            return bytes(read(limit))
+            # `read` would decompress ahead, and fail at damage that is still far off.
+            is_first, chunk = not self._archive.tell(), bytes(self._archive.read1(limit))
+            while is_first and (more := self._archive.read1(limit - len(chunk))):  # a whole opening
+                chunk += more
+            return chunk
         except Exception as error:  # each decompressor has its own classes
             raise Streamw2vError(
                 f"{self.path} cannot be read to its end ({error}); if it is damaged or cut short, "
