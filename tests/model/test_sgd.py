@@ -154,11 +154,12 @@ def test_a_step_scores_as_many_noise_words_as_were_asked_for(options):
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="names x86 processors")
-@pytest.mark.parametrize("cpu", ["haswell", "generic"])
-def test_kernel_matches_reference_with_narrower_registers(cpu):
+@pytest.mark.parametrize(("cpu", "features"), [("haswell", "+avx2"), ("generic", "")])
+def test_kernel_matches_reference_with_narrower_registers(cpu, features):
     chosen = "default or 37-17 or cbow-hs+ns"
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", chosen]
-    done = subprocess.run(command, env=os.environ | {"NUMBA_CPU_NAME": cpu}, capture_output=True)
+    target = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
+    done = subprocess.run(command, env=os.environ | target, capture_output=True)
     assert b"5 passed" in done.stdout, done.stdout.decode()
 
 

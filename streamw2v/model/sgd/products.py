@@ -1,7 +1,7 @@
 """Small matrix products of rows that lie anywhere: packing them, and a tile of the result.
 
-Where they are packed as bytes, all rows of a matrix share a unit, which is what a byte's 1 stands
-for. Only the product's factors are rounded so; the rows that it changes stay float32.
+Where they are packed as integers, all rows of a matrix share a unit, which is what a 1 stands for.
+Only the product's factors are rounded so; the rows that it changes stay float32.
 """
 
 from collections.abc import Callable, Iterator
@@ -32,7 +32,7 @@ def unit_of(e: Emitter, addresses: Any, count: Any) -> Any:
     if numbers_per_lane() == 1:
         return F32(1)
     builder, bits = e.builder, ir.VectorType(I32, e.lanes)  # which order sizes as floats do
-    largest, larger = cgutils.alloca_once_value(builder, bits(None)), "llvm.smax.v16i32"
+    largest, larger = cgutils.alloca_once_value(builder, bits(None)), f"llvm.smax.v{e.lanes}i32"
     for i in e.between(0, count):
         for chunks in e.groups(8):
             most = bits(None)
@@ -40,7 +40,7 @@ def unit_of(e: Emitter, addresses: Any, count: Any) -> Any:
                 value = builder.bitcast(e.read(e.row(e.item(addresses, i)), chunk), bits)
                 most = call(builder, larger, bits, most, builder.and_(value, e.splat(SIZE_BITS)))
             builder.store(call(builder, larger, bits, most, builder.load(largest)), largest)
-    top = call(builder, "llvm.vector.reduce.smax.v16i32", I32, builder.load(largest))
+    top = call(builder, f"llvm.vector.reduce.smax.v{e.lanes}i32", I32, builder.load(largest))
     return builder.fadd(builder.fdiv(builder.bitcast(top, F32), F32(127)), F32(LEAST_UNIT))
 
 
@@ -49,14 +49,15 @@ def make_packer(dim: int, kind: Literal["inputs", "targets", "gradients"]) -> Ca
 
     VNNI wants one factor unsigned. Gradients all have one sign, and targets get 128 added.
     """
-    width = packed_width(dim)
+    width, size = packed_width(dim), numbers_per_lane()
+    is_flipped = kind == "targets" and packing.needs_unsigned()
 
     def rounded(e: Emitter, row: Any, chunks: list[Any], scale: Any, number: int) -> Any:
         shift = e.zero
         if kind == "gradients":  # dithered, or the many small ones would all be rounded to 0
-            shift = ir.Constant(shift.type, DITHER[number::TILE])
+            shift = ir.Constant(shift.type, DITHER[number::TILE][: e.lanes])
         scaled = [e.fma(e.read(row, chunk), scale, shift) for chunk in chunks]
-        return packing.as_bytes(e, scaled + [e.zero] * (4 - len(chunks)), kind == "gradients")
+        return packing.rounded(e, scaled + [e.zero] * (size - len(chunks)), kind == "gradients")
 
     @generated(dim)
     def pack(e: Emitter, addresses: Any, count: Any, unit: Any, along: Any, across: Any) -> None:
@@ -66,16 +67,19 @@ def make_packer(dim: int, kind: Literal["inputs", "targets", "gradients"]) -> Ca
             rows = [e.row(e.item(addresses, e.plus(first, i))) for i in range(TILE)]
             copies = [e.vectors(along, e.plus(first, i), width) for i in range(TILE)]
             for vector, chunks in _lanefuls(e):
-                if numbers_per_lane() == 1:
+                if size == 1:
                     for row, copy in zip(rows, copies, strict=True):
                         e.store(copy, vector, e.load(row, vector))
                     continue
                 packed = [rounded(e, row, chunks, scale, i) for i, row in enumerate(rows)]
                 for copy, value in zip(copies, packed, strict=True):
-                    value = packing.with_signs_flipped(e, value) if kind == "targets" else value
+                    value = packing.with_signs_flipped(e, value) if is_flipped else value
                     e.store(copy, vector, packing.along(e, value))
-                for chunk, value in zip(chunks, packing.across(e, packed), strict=False):
-                    e.store(e.vectors(across, tile, e.chunks * e.lanes), chunk, value)
+                for i in range(0, TILE, size):
+                    depth = e.plus(e.builder.mul(tile, I64(TILE // size)), i // size)
+                    values = packing.across(e, packed[i : i + size])
+                    for chunk, value in zip(chunks, values, strict=False):
+                        e.store(e.vectors(across, depth, e.chunks * e.lanes), chunk, value)
 
     return pack
 
@@ -98,7 +102,7 @@ def transpose(e: Emitter, first: Any, along: Any, columns: Any, excesses: Any) -
         given = [e.load(rows, e.plus(square, i * width // e.lanes)) for i in range(e.lanes)]
         for i, column in enumerate(e.transposed(given)):
             e.store(e.vectors(columns, square, e.lanes * INPUTS), i * INPUTS // e.lanes, column)
-            if numbers_per_lane() > 1:
+            if packing.needs_unsigned():
                 packing.add_products(e, excess, packing.with_signs_flipped(e, e.zero), column)
     e.store(e.vectors(excesses, first), 0, e.builder.load(excess))
 

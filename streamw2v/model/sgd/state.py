@@ -76,7 +76,7 @@ class Pairs(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """Some rows, copied as matrix products take them. The two differ only for bytes."""
+    """Some rows, copied as matrix products take them. The two differ only for integers."""
 
     along: Float32s  # a lane holds neighbours in one row
     across: Float32s  # a lane holds the same place in neighbouring rows
