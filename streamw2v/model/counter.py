@@ -79,11 +79,11 @@ class Counter:
         storm_ids, storm_words, thinning = ids[:0], ids[:0], text.thinning
         if len(thinning.places):
             self._discount(ids, thinning, min_weight)
-            dropped = ids[thinning.of(DROPPED_ID)]
-            if len(waiting := dropped[lexicon.entries.row_of[dropped] == WAITING]):
+            dropped = thinning.of(DROPPED_ID)
+            if len(waiting := dropped[lexicon.entries.row_of[ids[dropped]] == WAITING]):
                 storm_ids = erase_storm_ids(ids, places, waiting, lexicon.entries, min_count)
             if len(dropped) >= STORM:
-                drop_other_sightings(ids, dropped, text.tokens, len(lexicon))
+                drop_other_sightings(ids, ids[dropped], text.tokens, len(lexicon))
             if len(places) and len(repeated := thinning.of(DROPPED_TEMPLATE)) >= STORM:
                 storm_words = earned[0][np.isin(earned[0], ids[repeated])]
             thinning = thinning.sparing(places)  # so that a word with a row has a vector

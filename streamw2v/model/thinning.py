@@ -54,17 +54,17 @@ def erase_storm_ids(
 ) -> Array:
     """Leaves out the sightings with which ids earned a row, and returns those ids.
 
-    `dropped` has a token for each time that it was taken for an id. One that was mostly seen
+    `dropped` are the places at which a token was taken for an id. One that earned its row mostly
     elsewhere is a word, which only happened to stand in a template.
     """
-    suspects, drops = np.unique(dropped, return_counts=True)
-    suspects, earned, which = np.intersect1d(ids[earned_at], suspects, return_indices=True)
+    suspects, earned, _ = np.intersect1d(ids[earned_at], ids[dropped], return_indices=True)
     places = np.flatnonzero(np.isin(ids, suspects))
+    places = places[places <= earned_at[earned][suspects.searchsorted(ids[places])]]
     owners = suspects.searchsorted(ids[places])
-    elsewhere = np.bincount(owners, minlength=len(suspects)) - drops[which]
+    elsewhere = np.bincount(owners[~np.isin(places, dropped)], minlength=len(suspects))
     elsewhere += np.count_nonzero(entries.sightings[suspects], axis=1)
     is_id = 2 * elsewhere <= min(min_count, SIGHTINGS)
-    ids[places[is_id[owners] & (places <= earned_at[earned][owners])]] = GONE
+    ids[places[is_id[owners]]] = GONE
     storm_ids: Array = suspects[is_id]
     return storm_ids
 
