@@ -11,7 +11,6 @@ from streamw2v.model.lexicon import Lexicon, Lookup
 from streamw2v.model.repeats import Repeats
 from streamw2v.model.sketch import Sketch
 from streamw2v.model.thinning import (
-    DROPPED_ID,
     DROPPED_TEMPLATE,
     NO_THINNING,
     Thinning,
@@ -52,6 +51,7 @@ class Counted(NamedTuple):
     earned: Array  # the candidates that have earned a row
     storm_ids: Array  # of those, ids that did so in repeats; their sightings are to be erased
     storm_words: Array  # and words of a line that is being repeated, which need no more training
+    names: Array  # as `Thinning.names` gives them
 
 
 class Counter:
@@ -77,9 +77,10 @@ class Counter:
         earned = [ids[places]]
         lexicon.store_spellings(earned[0], text.tokens.text, text.tokens.starts[places])
         storm_ids, storm_words, thinning = ids[:0], ids[:0], text.thinning
+        names = ids[:0]
         if len(thinning.places):
             self._discount(ids, thinning, min_weight)
-            dropped = thinning.of(DROPPED_ID)
+            dropped, names = thinning.of_ids, thinning.names(ids)
             if len(waiting := dropped[lexicon.entries.row_of[ids[dropped]] == WAITING]):
                 storm_ids = erase_storm_ids(ids, places, waiting, lexicon.entries, min_count)
             if len(dropped) >= STORM:
@@ -89,7 +90,7 @@ class Counter:
             thinning = thinning.sparing(places)  # so that a word with a row has a vector
         ids, phrases = self._with_phrases(thinning.apply(ids), is_new=True)
         earned += [some[lexicon.count(some, min_count, min_weight)] for some in phrases]
-        return Counted(ids, np.concatenate(earned), storm_ids, storm_words)
+        return Counted(ids, np.concatenate(earned), storm_ids, storm_words, names)
 
     def advance(self, kept: int) -> None:
         """Moves the clock of ageing on by so many tokens."""

@@ -13,6 +13,7 @@ from streamw2v.model.forgetting import keys_to_forget
 from streamw2v.model.hot_rows import heaviest
 from streamw2v.model.lazy_copy import LazyCopies
 from streamw2v.model.lexicon import weights_of
+from streamw2v.model.names import place_names
 from streamw2v.model.plan import Plan
 from streamw2v.model.progress import Progress
 from streamw2v.model.repeats import Repeats
@@ -70,7 +71,7 @@ class Model:
     def count(self, text: Text) -> Array:
         """Counts new text, admits the words that have earned a row, and returns its ids."""
         halvings = self.counter.halvings
-        ids, earned, storm_ids, storm_words = self.counter.count(text, self.rows.min_weight)
+        ids, earned, storm_ids, storm_words, names = self.counter.count(text, self.rows.min_weight)
         if self.counter.halvings != halvings:
             self.rows.reweigh()
         self.progress.tokens_read += text.tokens.total
@@ -84,6 +85,8 @@ class Model:
             self.replay.erase(storm_ids, self.lexicon.entries)
             self.replay.append(ids, self.lexicon.entries)
         self.admit(earned, trained=storm_words)
+        if len(names):
+            place_names(self.weights, self.lexicon.entries.row_of, names, self.settings.dim)
         return ids
 
     def reread(self, text: Text) -> Array:

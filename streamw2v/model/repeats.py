@@ -7,7 +7,7 @@ copies, only the 16th, the 256th and so on are trained.
 What varies in a template can still learn. While a word is new to it, the repeated tokens stay as
 TARGET_ONLY: the word learns from them, and they do not learn from it. In a stream of logs that goes
 for ids too. In a stream of prose it does not, since hundreds of ids that know nothing but one line
-would become the nearest neighbours of its words.
+would become the nearest neighbours of its words. Those that recur get their vectors from `names`.
 """
 
 from collections.abc import Mapping
@@ -19,7 +19,14 @@ from numpy import uint64
 from streamw2v.arrays import Array, Bytes, Float64s, Int32s, UInt64s
 from streamw2v.model.signatures import MOST_SIGNATURES, PIECE, Signed, has_digit, signed
 from streamw2v.model.sketch import Cells, Sketch, prefetch_count, tally
-from streamw2v.model.thinning import DROPPED_ID, DROPPED_TEMPLATE, DROPPED_VARIANT, TARGET, Thinning
+from streamw2v.model.thinning import (
+    DROPPED_ID,
+    DROPPED_NAME,
+    DROPPED_TEMPLATE,
+    DROPPED_VARIANT,
+    TARGET,
+    Thinning,
+)
 from streamw2v.native.kernel import compiled
 from streamw2v.native.simd import mix
 from streamw2v.text.splitter import Tokens
@@ -27,7 +34,7 @@ from streamw2v.text.splitter import Tokens
 FREE_COPIES = 4  # times the copies of a usual record, so that passes over a corpus are no storm
 TEMPLATE_SHARE = 0.25  # of a signature's records, that a token must be in to be a repeat
 MOST_VARIANTS = 12  # tokens that vary in a template, beyond which they are taken for ids...
-WORD_AFTER = 16  # ...but for those without a digit that come so many times
+WORD_AFTER = 16  # ...or for names, if they have no digit and come so many times
 WELL_KNOWN = 128  # copies of a log line's words, from which they need no closer look
 LOOKAHEAD = 32  # signatures by which prefetching runs ahead
 CAPACITY = 200_000  # signatures, and tokens under them
@@ -167,6 +174,7 @@ def _list_thinned(
                 teaches |= is_word and kinds[i] >= (RECURRING if has_ids else NEW_HERE)
     # Without the template, a name or two and some numbers have nothing to learn from.
     stand_alone = varying_words >= (2 if in_logs else 3) or 3 * varying > 2 * len(kinds)
+    teaches &= stand_alone or not has_ids
     n = 0
     for i in range(len(kinds)):
         places[n], fates[n] = start + i, TARGET if teaches else DROPPED_TEMPLATE
@@ -174,9 +182,12 @@ def _list_thinned(
             n += kinds[i] == REPEAT
             continue
         is_word = not has_digit(block.text, block.starts, start + i)
-        is_id = not in_logs and (not is_word or (has_ids and kinds[i] != RECURRING))
+        is_id = not in_logs and (not is_word or has_ids)
         if kinds[i] == VARIANT_REPEAT or not (stand_alone or (teaches and not is_id)):
-            fates[n] = DROPPED_ID if is_id else TARGET if teaches else DROPPED_VARIANT
+            if is_id:
+                fates[n] = DROPPED_NAME if is_word and kinds[i] == RECURRING else DROPPED_ID
+            else:
+                fates[n] = TARGET if teaches else DROPPED_VARIANT
             n += 1
     return n
 

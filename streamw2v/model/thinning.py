@@ -12,9 +12,9 @@ from streamw2v.model.signatures import has_digit
 from streamw2v.native.kernel import compiled
 from streamw2v.text.splitter import Tokens
 
-# What becomes of a token that is not trained.
-DROPPED_TEMPLATE, DROPPED_VARIANT, DROPPED_ID, TARGET = range(4)
-REACH = 5  # tokens on each side that a spared one learns from
+# What becomes of a token that is not trained. A name is an id of letters that keeps coming.
+DROPPED_TEMPLATE, DROPPED_VARIANT, TARGET, DROPPED_ID, DROPPED_NAME = range(5)
+REACH = 5  # tokens on each side that a spared one, or a name, learns from
 
 
 class Thinning(NamedTuple):
@@ -27,23 +27,46 @@ class Thinning(NamedTuple):
         places: Array = self.places[self.fates == fate]
         return places
 
+    @property
+    def of_ids(self) -> Array:
+        places: Array = self.places[self.fates >= DROPPED_ID]
+        return places
+
+    def names(self, ids: Array) -> Array:
+        """A line for each name: its id, and then those of its template's words nearby, or GONE."""
+        at = np.flatnonzero(self.fates == DROPPED_NAME)
+        near, is_near = self._around(at)
+        if len(at):
+            records = np.cumsum(ids == END)
+            is_near &= records[self.places[near]] == records[self.places[at, None]]
+        words = np.where(
+            is_near & (self.fates[near] == DROPPED_TEMPLATE), ids[self.places[near]], GONE
+        )
+        return np.column_stack([ids[self.places[at]], words])
+
     def sparing(self, places: Array) -> "Thinning":
         """The tokens at `places` learn after all, unless they are ids."""
         if not len(places):
             return self
         at = self.places.searchsorted(places).clip(max=len(self.places) - 1)
-        spared = at[(self.places[at] == places) & (self.fates[at] != DROPPED_ID)]
+        spared = at[(self.places[at] == places) & (self.fates[at] < DROPPED_ID)]
         if not len(spared):
             return self
-        near = (spared[:, None] + np.arange(-REACH, REACH + 1)).clip(0, len(self.places) - 1)
-        near = near[np.abs(self.places[near] - self.places[spared, None]) <= REACH]
+        near, is_near = self._around(spared)
         fates = self.fates.copy()
-        fates[near] = TARGET
+        fates[near[is_near]] = TARGET
         return Thinning(np.delete(self.places, spared), np.delete(fates, spared))
 
     def apply(self, ids: Array) -> Array:
         """Marks them in `ids`, which it may shorten."""
         return ids[: _thin(ids, *self)] if len(self.places) else ids
+
+    def _around(self, at: Array) -> tuple[Array, Array]:
+        """The indices on both sides of each of `at`, and whether their places are within REACH."""
+        near = at[:, None] + np.arange(-REACH, REACH + 1)
+        inside = near.clip(0, len(self.places) - 1)
+        is_near = np.abs(self.places[inside] - self.places[at, None]) <= REACH
+        return inside, is_near & (inside == near)
 
 
 NO_THINNING = Thinning(np.empty(0, np.int32), np.empty(0, np.uint8))

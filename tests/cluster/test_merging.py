@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from streamw2v.arrays import unit
 from streamw2v.cluster.combining import Sums, add_merged, curvature_of
 from streamw2v.cluster.merging import Contribution, Merger
 from streamw2v.cluster.replica import Replica
@@ -11,7 +12,7 @@ from streamw2v.model.worker import Worker
 from streamw2v.store.models import contents
 from streamw2v.text.splitter import split
 from tests.cluster.dividing import blank_model, vocabulary
-from tests.support.learning import topic_lines
+from tests.support.learning import name_storm, random_name, topic_lines
 
 DIM = 32
 
@@ -45,8 +46,8 @@ def test_equal_changes_are_averaged_whatever_the_estimate(partners):
     assert merged(changes, 0.0, partners) == pytest.approx(changes[0])
 
 
-def train(model, lines):
-    ids = model.count(model.counter.prepare(split("\n".join(lines).encode())))
+def train(model, lines, repeats=None):
+    ids = model.count(model.counter.prepare(split("\n".join(lines).encode()), repeats))
     Worker(model).train(model.plan(ids, True, 0, model.settings.alpha))
     return model
 
@@ -87,6 +88,19 @@ def test_only_changed_rows_travel_and_all_copies_then_agree():
             own = rows_by_word(replica, name)
             for word, row in rows_by_word(driver.model, name).items():
                 np.testing.assert_allclose(own[word], row, rtol=0.005, atol=1e-6)
+
+
+def test_the_names_that_workers_place_reach_the_driver():
+    driver = Driver(2)
+    for replica in driver.replicas:
+        train(replica, topic_lines(3000, seed=1), replica.repeats)
+    driver.round()
+    for replica in driver.replicas:
+        lines = name_storm(["cata", "carb", "seac", "lawd", "cate", "carf"], range(100))
+        train(replica, lines, replica.repeats)
+    placed = rows_by_word(driver.replicas[0], "vectors")[random_name(50)].copy()
+    driver.round()
+    assert unit(rows_by_word(driver.model, "vectors")[random_name(50)]) @ unit(placed) > 0.95
 
 
 def test_what_a_worker_learns_during_a_round_comes_with_the_next():

@@ -21,7 +21,15 @@ from streamw2v.store.follow import follow
 from streamw2v.store.models import checkpoint_size
 from streamw2v.store.reader import ModelDirectory
 from streamw2v.store.writer import ModelWriter, SaveError
-from tests.support.learning import counts, new_model, purity, topic_lines, zipf_lines
+from tests.support.learning import (
+    counts,
+    name_storm,
+    new_model,
+    purity,
+    random_name,
+    topic_lines,
+    zipf_lines,
+)
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
 SKY, GEM = topic_lines(200, ("sky", "cat")), topic_lines(200, ("gem", "car"))
@@ -73,6 +81,13 @@ def test_readers_and_the_next_run_get_what_the_journal_has(tmp_path, settings):
     resumed.train(["catc seldom catd", "cate seldom catf", *topic_lines(500, seed=2)])
     assert counts(resumed)["seldom"] == 5
     assert purity(resumed, ("sky", "gem")) > 0.95
+
+
+def test_the_journal_has_the_vectors_of_a_templates_names(tmp_path):
+    with journaling(tmp_path) as (model, _, step):
+        step(topic_lines(3000, seed=1))
+        step(name_storm(["cata", "carb", "seac", "lawd", "cate", "carf"], range(100)))
+    assert np.array_equal(Vectors.load(tmp_path)[random_name(50)], model[random_name(50)])
 
 
 @pytest.mark.parametrize("seed", range(3))

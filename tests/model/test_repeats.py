@@ -2,7 +2,6 @@
 
 import random
 from collections import Counter
-from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -14,8 +13,10 @@ from streamw2v.model.repeats import Repeats
 from streamw2v.text.splitter import split
 from tests.support.learning import (
     counts,
+    name_storm,
     new_model,
     purity,
+    random_name,
     reopened,
     stored,
     topic_lines,
@@ -24,19 +25,16 @@ from tests.support.learning import (
 
 pytestmark = pytest.mark.usefixtures("brief_youth")
 WORDS = ["cata", "carb", "seac", "lawd", "cate", "carf"]
-
-
-def name(seed):
-    return "".join(random.Random(seed).choices(ascii_lowercase, k=8))
+OTHER_WORDS = ["seaa", "seab", "card", "sead", "seae", "seaf"]
 
 
 IDS = {
     "none": lambda i: "",
     "unique": lambda i: f"req{i}",
-    "unique letters": name,
+    "unique letters": random_name,
     "numbers": lambda i: f"{i * 7919 % 300} {i * 31 % 101}",
     "hosts": lambda i: f"web{i * 7919 % 200}",
-    "names": lambda i: name(i * 7919 % 3000),
+    "names": lambda i: random_name(i * 7919 % 3000),
 }
 
 
@@ -106,7 +104,7 @@ def test_a_new_word_in_an_old_template_learns_from_it(trained):
 
 def test_a_small_file_of_logs_learns_what_its_ids_are():
     rng = random.Random(0)
-    users, disks = [name(i) for i in range(20)], [f"sd{i}" for i in range(20)]
+    users, disks = [random_name(i) for i in range(20)], [f"sd{i}" for i in range(20)]
     templates = [
         lambda: f"sshd invalid user {rng.choice(users)} from address was refused",
         lambda: f"kernel read error on device {rng.choice(disks)} sector is remapped",
@@ -149,14 +147,40 @@ def test_sample_0_keeps_every_record():
 def test_a_storms_names_do_not_take_a_full_vocabularys_rows():
     model = new_model(max_vocab=2000, replay=0).train(zipf_lines(30_000, 5000))
     before = set(counts(model))
-    model.train(f"error connection refused for user {name(i * 7 % 2000)}" for i in range(100_000))
+    model.train(
+        f"error connection refused for user {random_name(i * 7 % 2000)}" for i in range(100_000)
+    )
     assert len(before & set(counts(model))) > 0.95 * 2000
 
 
 def test_names_that_keep_coming_in_a_template_get_vectors(trained):
     model = Word2Vec.load(trained, threads=1)
-    model.train(f"seaa seab seac {name(i % 100)} sead seae seaf" for i in range(10_000))
-    assert np.mean([name(i) in model for i in range(100)]) > 0.95
+    model.train(name_storm(OTHER_WORDS, range(100)))
+    assert np.mean([random_name(i) in model for i in range(100)]) > 0.95
+
+
+@pytest.mark.parametrize("first", [WORDS, [word + "new" for word in WORDS]])
+def test_names_lie_near_those_of_their_own_template_and_leave_its_words_alone(trained, first):
+    model = Word2Vec.load(trained, threads=1)
+    rows = [stored(model).row(word) for word in WORDS]
+    before = unit(model._model.weights.outputs[rows])
+    storms = name_storm(first, range(100)), name_storm(OTHER_WORDS, range(100, 200))
+    model.train(line for pair in zip(*storms, strict=True) for line in pair)
+    assert (before * unit(model._model.weights.outputs[rows])).sum(axis=1).min() > 0.98
+    for names in ({*map(random_name, range(100))}, {*map(random_name, range(100, 200))}):
+        for one in names:
+            near = dict(model.most_similar(one, topn=5))
+            assert near.keys() < names
+            assert max(near.values()) < 0.99
+    assert max(model.similarity(word, random_name(0)) for word in WORDS) < 0.5
+
+
+def test_a_name_learns_from_prose_afterwards_and_its_template_does_not_undo_that(trained):
+    model = Word2Vec.load(trained, threads=1).train(name_storm(WORDS, range(100)))
+    model.train(f"{random_name(0)} {line}" for line in topic_lines(100, ["law"], seed=3))
+    assert model.most_similar(random_name(0), topn=1)[0][0].startswith("law")
+    model.train(name_storm(OTHER_WORDS, range(100)))
+    assert model.most_similar(random_name(0), topn=1)[0][0].startswith("law")
 
 
 @pytest.mark.parametrize("replayed", [0, 1])
@@ -169,7 +193,7 @@ def test_passes_over_a_small_corpus_are_no_storm(replayed):
 
 def test_a_word_that_earns_its_row_in_a_repeat_gets_a_vector(trained):
     model = Word2Vec.load(trained, threads=1, replay=0)
-    words = [name(i) for i in range(600)]
+    words = [random_name(i) for i in range(600)]
     for _ in range(5):
         model.train(" ".join(words[i : i + 6]) for i in range(0, 600, 6))
     assert all(word in model for word in words)

@@ -1,6 +1,7 @@
 """Helpers for tests that train through the Python API."""
 
 import random
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -14,6 +15,15 @@ def topic_lines(count, topics=("cat", "car", "sea", "law"), words=12, length=10,
     rng = random.Random(seed)
     groups = [[topic + chr(ord("a") + i) for i in range(words)] for topic in topics]
     return [" ".join(rng.choices(rng.choice(groups), k=length)) for _ in range(count)]
+
+
+def random_name(seed):
+    return "".join(random.Random(seed).choices(ascii_lowercase, k=8))
+
+
+def name_storm(words, seeds):
+    """Copies of a line, with each name in its middle a hundred times."""
+    return [" ".join([*words[:3], random_name(seed), *words[3:]]) for seed in seeds] * 100
 
 
 def new_model(**settings):
