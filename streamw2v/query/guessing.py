@@ -122,9 +122,9 @@ def word_guesses(vocabulary: Vocabulary, words: Sequence[str]) -> dict[str, Gues
 def spelled_vectors(vocabulary: Vocabulary, rows: Array) -> Array:
     """Each row's vector, turned towards those of the words spelled like it. Its length stays."""
     speller, spelled = vocabulary.speller, vocabulary.matrix[rows]
-    step = TERMS_AT_ONCE * max(1, len(speller.index.segments))  # each is searched once a step
-    for start in range(0, len(rows), step):
-        some = rows[start : start + step]
+    speller.index.merge_grams()
+    for start in range(0, len(rows), TERMS_AT_ONCE):
+        some = rows[start : start + TERMS_AT_ONCE]
         added = speller.additions(some)
         changed = np.flatnonzero(added.any(axis=1))
         vectors = unit(speller.unit_vectors(some) + added) * vocabulary.norms[some, None]

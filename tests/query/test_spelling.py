@@ -161,6 +161,18 @@ def test_spelling_moves_a_rare_word_towards_its_kin_and_leaves_the_rest(tmp_path
     np.testing.assert_allclose(lengths(spelled), vectors.norms, rtol=1e-6)
 
 
+def test_spelled_vectors_are_the_same_from_one_segment_or_many(tmp_path, monkeypatch):
+    rng = random.Random(0)
+    words = list({"".join(rng.choices("abcdefg苹果", k=7)): 0 for _ in range(600)})
+    rows, matrix = np.arange(len(words)), np.abs(random_rows(len(words), 8))
+    whole = spelled_vectors(save_model(tmp_path, words, matrix, [5] * len(words)), rows)
+    monkeypatch.setattr(spelling_index, "SEGMENT_WORDS", 128)
+    vectors = Vectors.load(tmp_path)
+    np.testing.assert_allclose(spelled_vectors(vectors, rows), whole, rtol=1e-5)
+    assert len(vectors.speller.index.segments) == 5
+    assert not np.allclose(whole, matrix)
+
+
 def one_edit_away(index, terms):
     letters = Letters(terms)
     keys = letters.deletion_keys()

@@ -54,7 +54,7 @@ class _Table:
         self._unsorted, self._sorted, self._lock = parts, parts[0][:0], threading.Lock()
         self._scans_left = SCANS_BEFORE_SORTING
         if not may_wait or sum(map(len, parts)) < FEWEST_SCANNED:
-            self._sort()
+            self.whole()
 
     def holding(self, firsts: Array) -> Array:
         """Sorted entries, among which are all those of the ranges that start so."""
@@ -65,14 +65,15 @@ class _Table:
                 is_wanted[firsts >> FILTER_SHIFT] = True
                 found = [p[is_wanted[(p >> FILTER_SHIFT).view(np.int64)]] for p in self._unsorted]
                 return np.sort(np.concatenate(found))
-            if self._unsorted:
-                self._sort()
-            return self._sorted
+        return self.whole()
 
-    def _sort(self) -> None:
-        entries = np.concatenate(self._unsorted)
-        entries.sort()
-        self._unsorted, self._sorted = (), entries
+    def whole(self) -> Array:
+        with self._lock:
+            if self._unsorted:
+                entries = np.concatenate(self._unsorted)
+                entries.sort()
+                self._unsorted, self._sorted = (), entries
+            return self._sorted
 
 
 class _Segment:
@@ -106,14 +107,25 @@ class _Segment:
         return grams[kept & has_gram], deletions[kept], skeletons[is_word]
 
 
+class _Merged(NamedTuple):
+    """One table of all segments."""
+
+    entries: Array
+    rows: Array
+
+
 class Ranges:
     """The entries whose keys are in each of some ranges. Those in order are found much faster."""
 
     def __init__(self, index: "SpellingIndex", table: int, firsts: Array, lasts: Array) -> None:
         self._index = index
         firsts, lasts = firsts << SLOT_BITS, lasts << SLOT_BITS | SEGMENT_WORDS - 1
-        self._tables = [segment.tables[table].holding(firsts) for segment, _ in index.segments]
-        self._bounds = np.empty((2, len(index.segments), len(firsts)), np.intp)
+        self._merged = index.merged_grams if table == GRAMS else None
+        if self._merged:
+            self._tables = [self._merged.entries]
+        else:
+            self._tables = [segment.tables[table].holding(firsts) for segment, _ in index.segments]
+        self._bounds = np.empty((2, len(self._tables), len(firsts)), np.intp)
         for number, entries in enumerate(self._tables):
             self._bounds[0, number] = entries.searchsorted(firsts)
             self._bounds[1, number] = entries.searchsorted(lasts, "right")
@@ -121,6 +133,10 @@ class Ranges:
 
     def members(self, chosen: Array) -> tuple[Array, Array, Array]:
         """For each entry of the `chosen` ranges: its range, its row and its key."""
+        if self._merged:
+            starts, stops = self._bounds[:, 0, chosen]
+            entries, rows = (column[spans(starts, stops)] for column in self._merged)
+            return np.repeat(chosen, stops - starts), rows.astype(np.intp), entries >> SLOT_BITS
         found = [(chosen[:0], chosen[:0], np.empty(0, np.uint64))]
         for (segment, current), table, starts, stops in zip(
             self._index.segments, self._tables, *self._bounds[:, :, chosen], strict=True
@@ -140,6 +156,7 @@ class SpellingIndex:
     def __init__(self, source: HashedWords, earlier: "SpellingIndex | None" = None) -> None:
         self.source, self.words, hashes = source, source.words, source.hashes
         self.segments: list[tuple[_Segment, Array]] = []  # each with which of its slots still hold
+        self.merged_grams: _Merged | None = None
         is_indexed = np.zeros(len(hashes), np.bool_)
         for segment, _ in earlier.segments if earlier and len(hashes) else ():
             rows = np.minimum(segment.rows, len(hashes) - 1)
@@ -158,6 +175,20 @@ class SpellingIndex:
         for start in range(0, len(new), SEGMENT_WORDS):
             segment = _Segment(self.words, new[start : start + SEGMENT_WORDS], hashes, not earlier)
             self.segments.append((segment, np.ones(len(segment.rows), np.bool_)))
+
+    def merge_grams(self) -> None:
+        """Call this before looking up most words: the time to search grows with the segments."""
+        if self.merged_grams or len(self.segments) < 2:
+            return
+        parts = []
+        for segment, current in self.segments:
+            entries = segment.tables[GRAMS].whole()
+            slots = entries.view(np.int64) & SEGMENT_WORDS - 1
+            kept = current[slots]
+            parts.append((entries[kept], segment.rows[slots[kept]].astype(np.int32)))
+        entries, rows = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(entries, kind="stable")  # which is quick on sorted runs
+        self.merged_grams = _Merged(entries[order], rows[order])
 
     def starting_with(self, prefix: str) -> Array:
         """In order, the rows of the words that start with two or more letters, or a Chinese one.
