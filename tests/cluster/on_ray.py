@@ -20,7 +20,7 @@ from streamw2v.store.reader import ModelDirectory
 from tests.cluster.dividing import open_sessions, written
 from tests.support.events import as_json, clicks
 from tests.support.learning import purity, topic_lines
-from tests.support.postgres_server import with_pgvector
+from tests.support.pgvector import with_pgvector
 
 assert is_isolated(), "Run tests/cluster/test_ray.py instead."
 

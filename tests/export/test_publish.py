@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 from rigs.handmade import save, topic_vectors
+from rigs.postgres_server import PASSWORD
 from rigs.services import running, wait_for
 from streamw2v.errors import Streamw2vError, UsageError
 from streamw2v.export import publish
 from streamw2v.export.database import Database
 from streamw2v.export.postgres import VectorTable
 from streamw2v.store.reader import ModelDirectory
-from tests.support.postgres_server import PASSWORD, with_pgvector
+from tests.support.pgvector import with_pgvector
 
 PETS = topic_vectors("cat dog", "car bus")
 

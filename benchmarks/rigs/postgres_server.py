@@ -5,25 +5,12 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
 
-from tests.support import lacking
-
 PASSWORD = "tr0ub4dor"
 INITDB = shutil.which("initdb", path=os.environ.get("POSTGRES_BIN"))
-
-
-@contextmanager
-def with_pgvector():
-    if not INITDB:
-        lacking("PostgreSQL, in $POSTGRES_BIN or on PATH")
-    with Postgres() as server:
-        if not server.sql("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
-            lacking(f"pgvector, which {INITDB} lacks; set $POSTGRES_BIN")
-        yield server
 
 
 class Postgres:
