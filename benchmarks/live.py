@@ -97,7 +97,8 @@ class Benchmark:
             subprocess.run([*COMMAND, "train", self.text, "--model", self.model, *size], check=True)
         self.lines = self.text.read_bytes().splitlines()
         vectors = Vectors.load(self.model)
-        self.tokens_a_line = vectors.tokens_read / len(self.lines)
+        self.tokens = vectors.tokens_read
+        self.tokens_a_line = self.tokens / len(self.lines)
         self.words = vectors.index_to_key
         print(f"The model has {len(self.words):,} words.")
 
@@ -229,6 +230,8 @@ class Benchmark:
                 resumed_at = asker.tokens_read()
                 wait_for(lambda: asker.tokens_read() > resumed_at + 1_000_000)
                 top_rate = asker.training_rate(lambda: time.sleep(2))
+                # The rate alone is no proof that the topic is read: it is 0 in a stall too.
+                wait_for(lambda: asker.tokens_read() >= 2 * self.tokens, 300)
                 self.freshness("Kafka", client, send, top_rate)
 
     def freshness(self, source, client, send, top_rate):
