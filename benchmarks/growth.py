@@ -1,4 +1,4 @@
-"""Every feature through each interface, at a small size, a usual one, and ten times that.
+"""Training and queries through each interface, at a small size, a usual one, and ten times that.
 
 The text is news, on which nothing was tuned. A time is of one whole process, but for HTTP, whose
 server is running. `growth` is the last time over the one before it, so over 10 is a cliff.
@@ -9,7 +9,6 @@ import json
 import random
 import shutil
 import sys
-import time
 from contextlib import ExitStack
 from functools import partial
 from itertools import batched, cycle, islice
@@ -17,13 +16,13 @@ from itertools import batched, cycle, islice
 import msgpack
 import rjieba
 
-from harness import SHARED, measure, row, run_parts, train, unpacked
+from harness import SHARED, measure, row, run_parts, timed, train, unpacked
 from inputs import fresh_logs, with_secrets
 from rigs import COMMAND
 from rigs.kafka_broker import Broker
 from rigs.postgres_server import Postgres
 from rigs.services import serve
-from spelling import grown
+from spelling import embed_over_http, grown
 
 LINES = 500, 50_000, 500_000  # of 28 words
 WORDS = 10_000, 100_000, 1_000_000
@@ -202,17 +201,6 @@ def training(folder, _):
         compare(TRAINING, folders, afresh)
 
 
-def seconds_of(action):
-    began = time.perf_counter()
-    action()
-    return time.perf_counter() - began
-
-
-def embed_over_http(client, lines):
-    for some in batched(lines, 500, strict=False):
-        client.post("/v1/embed", json={"texts": some}).raise_for_status()
-
-
 def reading(folder, _):
     """One model, and more text."""
     folders, lines = sized(folder, LINES), news(folder, LINES[-1])
@@ -224,9 +212,7 @@ def reading(folder, _):
             (own / name).symlink_to(folder / "model")
     compare(READING, folders, cost)
     with serve(folder / "model") as client:
-        report(
-            "HTTP: embed", [seconds_of(partial(embed_over_http, client, lines[:n])) for n in LINES]
-        )
+        report("HTTP: embed", [timed(embed_over_http, client, lines[:n]) for n in LINES])
 
 
 def asking(folder, _):
@@ -249,7 +235,7 @@ def asking(folder, _):
         for route in ROUTES:
             asks = [lambda c=c, r=route: c.get(f"/v1/{r}").raise_for_status() for c in clients]
             for name in route, "again":
-                report(name, [*map(seconds_of, asks)])
+                report(name, [*map(timed, asks)])
     with Postgres() as database:
         questions = SHARED / "data" / "eval" / "questions-words.txt"
         compare(ASKING, folders, partial(cost, database=database.url, questions=questions))

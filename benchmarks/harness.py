@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,6 +76,12 @@ def warm_up(model, corpus, *options):
 def exported(model):
     measure([*COMMAND, "export", "--model", model, model.with_suffix(".bin")])
     return model.with_suffix(".bin")
+
+
+def timed(function, *arguments):
+    began = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - began
 
 
 def alternate(runs, rounds):

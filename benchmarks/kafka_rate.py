@@ -9,12 +9,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from itertools import islice
 from pathlib import Path
 
 from confluent_kafka import Producer
 
+from harness import timed
 from rigs import COMMAND
 from rigs.crashing import run, totals
 from rigs.kafka_broker import Broker
@@ -72,12 +72,6 @@ def from_pipe(text, model):
     with subprocess.Popen(["cat", text], stdout=subprocess.PIPE) as cat:
         train = [*COMMAND, "train", "--replay", "0", "--model", model]
         subprocess.run(train, stdin=cat.stdout, capture_output=True, check=True)
-
-
-def timed(function, *arguments):
-    began = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - began
 
 
 def compare(address, text, records, args):

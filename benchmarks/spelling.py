@@ -21,6 +21,7 @@ from harness import (
     row,
     run_parts,
     task,
+    timed,
     train,
     unpacked,
     warm_up,
@@ -174,16 +175,15 @@ def embed(folder, rounds):
         command = [*COMMAND, "embed", "--model", model, text]
         commands = command, [*command, "--no-guess"], [sys.executable, "-c", EMBED, model, text]
         costs = alternate({n: partial(measure, each) for n, each in enumerate(commands)}, rounds)
-        seconds = [cost.seconds for cost in costs.values()] + [embed_over_http(model, lines)]
+        seconds = [cost.seconds for cost in costs.values()]
+        with serve(model) as client:
+            seconds.append(timed(embed_over_http, client, lines))
         row(name, len(lines), *(f"{each:.2f}" for each in seconds), round(costs[0].megabytes))
 
 
-def embed_over_http(model, lines):
-    with serve(model) as client:
-        began = time.perf_counter()
-        for start in range(0, len(lines), 500):
-            client.post("/v1/embed", json={"texts": lines[start : start + 500]}).raise_for_status()
-        return time.perf_counter() - began
+def embed_over_http(client, lines):
+    for start in range(0, len(lines), 500):
+        client.post("/v1/embed", json={"texts": lines[start : start + 500]}).raise_for_status()
 
 
 if __name__ == "__main__":
