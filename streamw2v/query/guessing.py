@@ -13,6 +13,7 @@ from streamw2v.query.spelling.speller import CONFIDENT, MOST_GUESSED, TERMS_AT_O
 from streamw2v.query.vocabulary import Vocabulary, Word
 
 DOUBTED_PULL = 15.0  # so that a word that may be meant leads the neighbours of a term's parts
+WORTH_MERGING = 0.03  # of all words; for fewer, merging the index takes longer than it saves
 
 
 class Guess(NamedTuple):
@@ -122,7 +123,8 @@ def word_guesses(vocabulary: Vocabulary, words: Sequence[str]) -> dict[str, Gues
 def spelled_vectors(vocabulary: Vocabulary, rows: Array) -> Array:
     """Each row's vector, turned towards those of the words spelled like it. Its length stays."""
     speller, spelled = vocabulary.speller, vocabulary.matrix[rows]
-    speller.index.merge_grams()
+    if len(rows) > WORTH_MERGING * len(vocabulary.words):
+        speller.index.merge_grams()
     for start in range(0, len(rows), TERMS_AT_ONCE):
         some = rows[start : start + TERMS_AT_ONCE]
         added = speller.additions(some)

@@ -27,8 +27,8 @@ from streamw2v.sources.tracking import PathSource, TrackedFile, path_key
 from streamw2v.sources.watching import Seen, Watcher, check_path
 
 OLDER_PREFIX = "older:"
-LOOKING_SHARE = 0.01  # of the time, unless that would leave a line waiting past LONGEST_PAUSE
-LONGEST_PAUSE = 0.5  # seconds between two looks at all files
+LOOKING_SHARE = 0.007  # of the time, unless that would leave a line waiting past LONGEST_PAUSE
+LONGEST_PAUSE = 0.75  # seconds between two looks at all files
 LAST_LINE_PATIENCE = 60.0  # seconds that a rotated file's last line waits for its end
 REVIEW_EVERY = 5.0  # seconds, for what no change to a file's size or time announces
 MOST_OPEN = 64  # the files that grew last stay open, so that they can be read even once deleted

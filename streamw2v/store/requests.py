@@ -26,7 +26,8 @@ def leave_request(directory: Path, words: Iterable[str], users: Iterable[int] = 
 
 
 def pending_requests(directory: Path) -> list[Path]:
-    return sorted((directory / layout.REQUESTS).glob("*.forget"))
+    folder = directory / layout.REQUESTS  # seldom there, and a run asks ten times a second
+    return sorted(folder.glob("*.forget")) if os.access(folder, os.F_OK) else []
 
 
 def words_in(requests: Iterable[Path]) -> list[str]:

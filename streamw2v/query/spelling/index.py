@@ -88,6 +88,12 @@ class _Segment:
         ]
         self.tables = [_Table(table, may_wait=is_first) for table in zip(*parts, strict=True)]
 
+    def still_held(self, entries: Array, current: Array) -> tuple[Array | slice, Array]:
+        """Which of the entries have a `current` slot, and the rows of those."""
+        slots = entries.view(np.int64) & SEGMENT_WORDS - 1
+        kept = slice(None) if (is_current := current[slots]).all() else is_current
+        return kept, self.rows[slots[kept]]
+
     def _entries(self, words: list[str], first: int) -> tuple[Array, Array, Array]:
         if (letters := Letters(words)).lengths.max() > LONGEST_WORD:
             letters = Letters([word if len(word) <= LONGEST_WORD else "" for word in words])
@@ -135,17 +141,16 @@ class Ranges:
         """For each entry of the `chosen` ranges: its range, its row and its key."""
         if self._merged:
             starts, stops = self._bounds[:, 0, chosen]
-            entries, rows = (column[spans(starts, stops)] for column in self._merged)
+            places = spans(starts, stops)
+            entries, rows = (column[places] for column in self._merged)
             return np.repeat(chosen, stops - starts), rows.astype(np.intp), entries >> SLOT_BITS
         found = [(chosen[:0], chosen[:0], np.empty(0, np.uint64))]
         for (segment, current), table, starts, stops in zip(
             self._index.segments, self._tables, *self._bounds[:, :, chosen], strict=True
         ):
             entries, ranges = table[spans(starts, stops)], np.repeat(chosen, stops - starts)
-            slots = entries.view(np.int64) & SEGMENT_WORDS - 1
-            if not (kept := current[slots]).all():
-                entries, ranges, slots = entries[kept], ranges[kept], slots[kept]
-            found.append((ranges, segment.rows[slots], entries >> SLOT_BITS))
+            kept, rows = segment.still_held(entries, current)
+            found.append((ranges[kept], rows, entries[kept] >> SLOT_BITS))
         ranges, rows, keys = map(np.concatenate, zip(*found, strict=True))
         return ranges, rows, keys
 
@@ -183,9 +188,8 @@ class SpellingIndex:
         parts = []
         for segment, current in self.segments:
             entries = segment.tables[GRAMS].whole()
-            slots = entries.view(np.int64) & SEGMENT_WORDS - 1
-            kept = current[slots]
-            parts.append((entries[kept], segment.rows[slots[kept]].astype(np.int32)))
+            kept, rows = segment.still_held(entries, current)
+            parts.append((entries[kept], rows.astype(np.int32)))
         entries, rows = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(entries, kind="stable")  # which is quick on sorted runs
         self.merged_grams = _Merged(entries[order], rows[order])
