@@ -123,20 +123,30 @@ def million_words(folder):
 
 
 def stall(folder, rounds):
-    """The longest time in which the count of tokens stands still, while 1M words are saved."""
+    """While 1M words are saved: the longest time in which no thread trains, and in which the count
+    of tokens stands still. It moves a block at a time, so it also stands still with no save."""
     corpus, model = million_words(folder)
-    trainee, lines, stalls = Word2Vec.load(model), corpus.read_text().splitlines(), []
+    trainee, lines = Word2Vec.load(model), corpus.read_text().splitlines()
+    locks = trainee._engine.locks
+
+    def longest_stalls(meanwhile):
+        meanwhile.start()
+        busy, first_seen = [time.perf_counter()], {}
+        while meanwhile.is_alive():
+            first_seen.setdefault(trainee.progress.tokens_read, now := time.perf_counter())
+            busy += [now] if locks.training else []
+            time.sleep(0.002)
+        ended = time.perf_counter()
+        return [f"{np.diff([*times, ended]).max():.2f} s" for times in (busy, first_seen.values())]
+
+    row("no thread trains", "the count stands still", "the same two with no save")
     for _ in range(rounds):
         training = threading.Thread(target=trainee.train, args=[lines])
-        saving = threading.Timer(1, trainee.save, [model])
-        training.start(), saving.start()
-        first_seen = {}
-        while saving.is_alive():
-            first_seen.setdefault(trainee.progress.tokens_read, time.perf_counter())
-            time.sleep(0.002)
-        stalls.append(np.diff([*first_seen.values()]).max())
+        training.start()
+        time.sleep(1)
+        calm = longest_stalls(threading.Thread(target=time.sleep, args=[2]))
+        row(*longest_stalls(threading.Thread(target=trainee.save, args=[model])), ", ".join(calm))
         training.join()
-    row("longest stall in each save", *(f"{seconds:.2f} s" for seconds in stalls))
 
 
 def checkpoint_cost(folder, _):
