@@ -10,6 +10,7 @@ SAMPLE_STEP = 64
 # Below this a pass takes a few milliseconds on one core, and BLAS's threads, which spin while
 # they wait, would cost a trainer in the same process more than they save.
 THREADED_BYTES = 128 << 20
+UNTHREADED_CELLS = 1 << 15  # a product this small stays on one of those threads
 BLOCK_SCORES = 1 << 24
 
 
@@ -18,7 +19,7 @@ def nearest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best `count` rows and their cosines, in one pass over `matrix`, which may be strided."""
     query = unit(query.astype(np.float32))
-    scores = matrix @ query if matrix.nbytes > THREADED_BYTES else np.vecdot(matrix, query)
+    scores = matrix @ query if matrix.nbytes > THREADED_BYTES else _on_one_core(matrix, query)
     with np.errstate(divide="ignore", invalid="ignore"):
         scores /= norms  # not finite for a word with no vector, whose norm is 0
     scores[list(without)] = -np.inf
@@ -48,3 +49,11 @@ def highest(scores: np.ndarray, count: int) -> np.ndarray:
     rows = rows[np.isfinite(scores[rows])]
     best: np.ndarray = rows[np.argsort(-scores[rows], kind="stable")[:count]]
     return best
+
+
+def _on_one_core(matrix: np.ndarray, query: np.ndarray) -> np.ndarray:
+    """`matrix @ query` as a stack of small products, which is faster than one for each row."""
+    height = max(1, UNTHREADED_CELLS // len(query))
+    stacked, rest = np.split(matrix, [len(matrix) // height * height])
+    scores = stacked.reshape(-1, height, len(query)) @ query
+    return np.concatenate([scores.ravel(), rest @ query])
