@@ -150,7 +150,10 @@ def stall(folder, rounds):
 
 
 def checkpoint_cost(folder, _):
-    """The speed over a whole default interval, against that in its calm middle. Ten minutes."""
+    """The speed from one save to the next, against that in the calm middle. Fifteen minutes.
+
+    The interval is at its shortest until two saves have been timed, and then stretches.
+    """
     corpus, model = million_words(folder)
     command = [*COMMAND, "train", "--model", model, "--metrics-json"]
     with (
@@ -162,14 +165,15 @@ def checkpoint_cost(folder, _):
             if reports and report["checkpoint_version"] != reports[-1]["checkpoint_version"]:
                 saves.append(len(reports))
             reports.append(report)
-            if len(saves) == 2:
+            if len(saves) == 3:
                 break
         process.kill(), cat.kill()
-    cycle = [(r["time"], r["tokens_read"]) for r in reports[saves[0] :]]
-    mean = (cycle[-1][1] - cycle[0][1]) / (cycle[-1][0] - cycle[0][0])
-    calm = cycle[5:-15]
-    undisturbed = (calm[-1][1] - calm[0][1]) / (calm[-1][0] - calm[0][0])
-    row(f"a save every {cycle[-1][0] - cycle[0][0]:.0f} s", f"costs {1 - mean / undisturbed:.1%}")
+    for first, last in pairwise(saves):
+        cycle = [(r["time"], r["tokens_read"]) for r in reports[first : last + 1]]
+        seconds = cycle[-1][0] - cycle[0][0]
+        mean, calm = (cycle[-1][1] - cycle[0][1]) / seconds, cycle[5:-30]
+        undisturbed = (calm[-1][1] - calm[0][1]) / (calm[-1][0] - calm[0][0])
+        row(f"a save after {seconds:.0f} s", f"costs {1 - mean / undisturbed:.1%}")
 
 
 if __name__ == "__main__":
