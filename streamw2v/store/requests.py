@@ -27,7 +27,8 @@ def leave_request(directory: Path, words: Iterable[str], users: Iterable[int] = 
 
 def pending_requests(directory: Path) -> list[Path]:
     folder = directory / layout.REQUESTS  # seldom there, and a run asks ten times a second
-    return sorted(folder.glob("*.forget")) if os.access(folder, os.F_OK) else []
+    is_there = os.path.isdir(folder)  # noqa: PTH112 (on 3.13 a Path's raises if the disk fails)
+    return sorted(folder.glob("*.forget")) if is_there else []
 
 
 def words_in(requests: Iterable[Path]) -> list[str]:
